@@ -1,0 +1,25 @@
+# Makes the library caravan_NAME from src/NAME, and the program test_NAME from tests/NAME.
+# The remaining arguments are the libraries that it uses.
+function(caravan_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    add_library(caravan_${name} INTERFACE)
+    target_link_libraries(caravan_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(caravan_${name} STATIC ${sources})
+  target_include_directories(caravan_${name} PUBLIC src)
+  target_link_libraries(caravan_${name} PUBLIC ${ARGN})
+
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/${name}/*.cpp)
+  if(CARAVAN_TESTS AND tests)
+    add_executable(test_${name} ${tests})
+    target_include_directories(test_${name} PRIVATE tests)
+    # Optimising the tests themselves would double the build and gain nothing.
+    target_compile_options(test_${name} PRIVATE -O0)
+    target_link_libraries(test_${name} PRIVATE caravan_${name} caravan_os GTest::gmock_main)
+    set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+    add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endfunction()

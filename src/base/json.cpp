@@ -1,0 +1,107 @@
+#include "base/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.h"
+#include "base/utf8.h"
+
+namespace caravan {
+namespace {
+
+// The library's own builder searches an ordered object for each new key, which is quadratic.
+class JsonBuilder final : public nlohmann::json_sax<Json> {
+ public:
+  JsonBuilder(std::string_view source, size_t text_size) : source_(source), text_size_(text_size) {}
+
+  Json take() { return std::move(open_.front().values.front()); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return descend(); }
+  bool start_array(size_t /*size*/) override { return descend(); }
+
+  bool key(string_t& name) override {
+    open_.back().keys.push_back(std::move(name));
+    return true;
+  }
+
+  bool end_array() override { return add(ascend().values); }
+
+  bool end_object() override {
+    Container members = ascend();
+    Json::object_t object;
+    object.reserve(members.keys.size());
+    std::unordered_map<std::string_view, Json*> seen;
+    for (size_t i = 0; i < members.keys.size(); ++i) {
+      Json*& slot = seen[members.keys[i]];
+      if (slot == nullptr) slot = &object.emplace_back(members.keys[i], nullptr).second;
+      *slot = std::move(members.values[i]);
+    }
+    return add(std::move(object));
+  }
+
+  bool parse_error(size_t position, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    if (position > text_size_) {
+      fail("{} is incomplete: its JSON stops short. Download or save it again.", source_);
+    }
+    const std::string_view message = error.what();
+    fail("{} is not valid JSON: {}. Correct it or download it again.", source_,
+         printable(message.substr(message.find("] ") + 2), 200));
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool descend() {
+    if (open_.size() > max_json_depth) {
+      fail("{} nests JSON more than {} levels deep. Flatten it.", source_, max_json_depth);
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Container ascend() {
+    Container finished = std::move(open_.back());
+    open_.pop_back();
+    return finished;
+  }
+
+  std::string_view source_;
+  size_t text_size_;
+  std::vector<Container> open_{1};
+};
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view source) {
+  JsonBuilder builder(source, text.size());
+  Json::sax_parse(text, &builder);
+  return builder.take();
+}
+
+Json read_json(const ByteSource& file, Bytes limit) {
+  return parse_json(file.read_text(limit), file.name());
+}
+
+std::string to_json_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace caravan
