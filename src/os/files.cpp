@@ -90,15 +90,15 @@ class DiskFolder final : public Folder {
   std::string path_;
 };
 
-[[noreturn]] void fail_to_write(const std::string& name) {
+}  // namespace
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+void fail_to_write(const std::string& name) {
   const bool full = errno == ENOSPC || errno == EDQUOT;
   fail("cannot write {}: {}. {}", name, last_system_error(),
        full ? "Free some space." : "Check the path and its permissions.");
 }
-
-}  // namespace
-
-std::string last_system_error() { return std::generic_category().message(errno); }
 
 std::shared_ptr<const ByteSource> open_file(const std::string& path) {
   return std::make_shared<DiskFile>(path);

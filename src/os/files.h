@@ -22,6 +22,8 @@ void write_all(int descriptor, std::span<const std::byte> data, const std::strin
 
 /// The system's words for the current `errno`.
 std::string last_system_error();
+/// Fails with those words, and the cure for a full disk or a bad path.
+[[noreturn]] void fail_to_write(const std::string& name);
 
 /// A new file that gets its name only once it is complete. Without `commit` nothing remains, and
 /// an older file of that name is untouched.
