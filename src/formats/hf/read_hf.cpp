@@ -1,0 +1,68 @@
+#include "formats/hf/read_hf.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "formats/file_kind.h"
+#include "formats/hf/config.h"
+#include "formats/hf/settings.h"
+#include "formats/hf/shards.h"
+#include "formats/hf/stored_tensors.h"
+#include "formats/hf/tensor_names.h"
+
+namespace caravan {
+namespace {
+
+Checkpoint describe_hf_model(const Json& config, const std::string& source) {
+  Checkpoint model{source, "config.json", read_hf_config(config, source)};
+  add_end_tokens(config, source, model.spec.vocabulary_size, model.end_tokens);
+  return model;
+}
+
+/// The tensors under their stored names, with whatever packing `quantization` describes undone.
+NamedTensors unpack_hf_tensors(RawTensors raw, const Settings& quantization, Checkpoint& model) {
+  std::erase_if(raw, [](const auto& entry) { return is_idle_tensor(entry.first); });
+  NamedTensors tensors;
+  if (quantization.text("quant_method", "") == "mxfp4") {
+    model.format += " (MXFP4)";
+  } else if (!quantization.json().empty()) {
+    quantization.refuse("quant_method", "mxfp4");
+  }
+  add_stored_tensors(raw, model.spec.family, tensors);
+  return tensors;
+}
+
+}  // namespace
+
+Checkpoint read_hf_model(const Folder& folder, const std::string& file) {
+  RawTensors raw = read_shards(folder, file);
+  const auto config_file = folder.open("config.json");
+  const Json config = read_json(*config_file, max_config_size);
+  Checkpoint model = describe_hf_model(config, config_file->name());
+  model.source = file.empty() ? folder.name() : folder.open(file)->name();
+  model.format = "safetensors";
+  if (raw.empty()) fail("{} holds no tensors. Download the model again.", model.source);
+
+  const Settings quantization = Settings(config, config_file->name()).nested("quantization_config");
+  model.tensors = rename_hf_tensors(unpack_hf_tensors(std::move(raw), quantization, model),
+                                    model.spec, model.source);
+  if (const auto generation = folder.find("generation_config.json")) {
+    add_end_tokens(read_json(*generation, max_config_size), generation->name(),
+                   model.spec.vocabulary_size, model.end_tokens);
+  }
+  return model;
+}
+
+bool is_hf_config(const ByteSource& file) {
+  if (file.size() > max_config_size.count || !starts_json_object(file_start(file))) return false;
+  const Json content = read_json(file, max_config_size);
+  // In a vocab.json these words may be keys too, but of numbers.
+  return content.value("model_type", Json()).is_string() ||
+         content.value("architectures", Json()).is_array();
+}
+
+Checkpoint read_bare_config(const ByteSource& file) {
+  return describe_hf_model(read_json(file, max_config_size), file.name());
+}
+
+}  // namespace caravan
