@@ -79,7 +79,7 @@ class GroupFitter {
     for (size_t g = 0; g < Groups; ++g) {
       if (has_minimum()) {
         lines.scale[g] = (greatest_[g] - least_[g]) / (highest_code_ - stretch);
-        lines.minimum[g] = std::max(0.0F, lines.scale[g] * stretch / 2 - least_[g]);
+        lines.minimum[g] = -least_[g];
       } else {
         const float extreme = greatest_[g] > -least_[g] ? greatest_[g] : least_[g];
         lines.scale[g] = extreme / (lowest_code_ + stretch);

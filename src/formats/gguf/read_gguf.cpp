@@ -98,7 +98,10 @@ Tensors tensors_of_all(const Parts& parts, const Header& first) {
 
 Tokenizer tokenizer_of(const Metadata& keys) {
   if (!has_vocabulary(keys)) {
-    fail("{}: this file has no tokenizer. Give one with --tokenizer.", keys.source());
+    fail(
+        "{}: this file has no tokenizer. Convert or quantize the model again, with its tokenizer "
+        "beside it.",
+        keys.source());
   }
   return make_tokenizer(read_vocabulary(keys));
 }

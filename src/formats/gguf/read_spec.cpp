@@ -142,7 +142,7 @@ class SpecReader {
     return context != 0 ? context : spec_.trained_context;
   }
 
-  void read_scaling(RopeSpec& rope) const {
+  void read_scaling(RopeSpec& rope) {
     const std::string type = keys_.text(key("rope.scaling.type")).value_or("linear");
     if (type != "none" && type != "linear" && type != "yarn" && type != "longrope") {
       fail(
@@ -166,8 +166,11 @@ class SpecReader {
     }
   }
 
-  void read_yarn(RopeSpec& rope) const {
+  void read_yarn(RopeSpec& rope) {
     rope.original_context = original_context();
+    // The converter copies a context length that Qwen's configs leave unscaled.
+    const double scaled = std::min<double>(rope.factor * rope.original_context, UINT32_MAX);
+    if (scaled > spec_.trained_context) spec_.trained_context = static_cast<uint32_t>(scaled);
     rope.beta_fast = number("rope.scaling.yarn_beta_fast", rope.beta_fast);
     rope.beta_slow = number("rope.scaling.yarn_beta_slow", rope.beta_slow);
     rope.truncate = keys_.flag(key("rope.scaling.yarn_truncate")).value_or(true);
