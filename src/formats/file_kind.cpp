@@ -21,9 +21,6 @@ struct FileSignature {
 constexpr std::string_view direct_link_cure =
     "Download it again, from the file's direct link (\"resolve\", not \"blob\") or with "
     "`caravan pull`.";
-constexpr std::string_view torch_cure =
-    "Caravan does not read pickles, which can run code. Download the model as safetensors or GGUF, "
-    "or load it in transformers and write it with save_pretrained.";
 constexpr std::string_view ggml_cure = "Download the model as GGUF, which replaced that format.";
 constexpr std::string_view unpack_cure = "Unpack it first.";
 
@@ -44,10 +41,10 @@ constexpr FileSignature failed_downloads[] = {
 };
 
 constexpr FileSignature foreign_formats[] = {
-    {"\x80\x02", "a PyTorch pickle", torch_cure},
-    {"\x80\x03", "a Python pickle", torch_cure},
-    {"\x80\x04", "a Python pickle", torch_cure},
-    {"\x80\x05", "a Python pickle", torch_cure},
+    {"\x80\x02", "a PyTorch pickle", pickle_cure},
+    {"\x80\x03", "a Python pickle", pickle_cure},
+    {"\x80\x04", "a Python pickle", pickle_cure},
+    {"\x80\x05", "a Python pickle", pickle_cure},
     {"PK\x03\x04", "a zip archive", unpack_cure},
     {"\x1F\x8B", "a gzip archive", unpack_cure},
     {"\x28\xB5\x2F\xFD", "a Zstandard archive", unpack_cure},
@@ -127,7 +124,7 @@ void refuse_file(const ByteSource& file, std::string_view expected) {
   const std::string start = file_start(file);
   // torch.save writes a zip archive whose first member has this name.
   if (start.starts_with("PK") && start.find("data.pkl") != std::string::npos) {
-    refuse_as(file, "a PyTorch checkpoint (a pickle in a zip archive)", expected, torch_cure);
+    refuse_as(file, "a PyTorch checkpoint (a pickle in a zip archive)", expected, pickle_cure);
   }
   for (const FileSignature& kind : foreign_formats) {
     if (start.starts_with(kind.start)) refuse_as(file, kind.seems, expected, kind.cure);

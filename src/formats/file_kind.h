@@ -10,6 +10,10 @@
 
 namespace caravan {
 
+inline constexpr std::string_view pickle_cure =
+    "Caravan does not read pickles, which can run code. Download the model as safetensors or GGUF, "
+    "or load it in transformers and write it with save_pretrained.";
+
 /// The first kibibyte of `file`, or all that it has.
 std::string file_start(const ByteSource& file);
 

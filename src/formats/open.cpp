@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "formats/file_kind.h"
+#include "formats/gguf/read_gguf.h"
 #include "formats/hf/read_hf.h"
 #include "formats/hf/shards.h"
 #include "formats/part_name.h"
@@ -47,6 +49,9 @@ Checkpoint open_safetensors(const ModelLocation& at) {
 
 constexpr ModelFormat weight_formats[] = {
     {has_shards, is_safetensors, open_safetensors, folder_tokenizer},
+    {nullptr, [](const ByteSource& file) { return file_start(file).starts_with("GGUF"); },
+     [](const ModelLocation& at) { return read_gguf(*at.folder, at.file); },
+     [](const ModelLocation& at) { return read_gguf_tokenizer(*at.folder, at.file); }},
 };
 
 /// A file that is no model may be a tokenizer, and otherwise is refused for what it is.
@@ -76,16 +81,16 @@ Checkpoint open_config_file(const ModelLocation& at) {
   return at.file == "config.json" ? with_folder_tokenizer(shape, at) : shape;
 }
 
-bool is_unreadable_weights_name(const std::string& file) {
+bool is_pytorch_name(const std::string& file) {
   return (file.starts_with("pytorch_model") && file.ends_with(".bin")) || file.ends_with(".pth") ||
-         file.ends_with(".pt") || file.ends_with(".h5") || file.ends_with(".ggml");
+         file.ends_with(".pt");
 }
 
 Checkpoint open_weightless_folder(const ModelLocation& at) {
   const std::vector<std::string> files = at.folder->list();
-  if (const auto found = std::ranges::find_if(files, is_unreadable_weights_name);
-      found != files.end()) {
-    refuse_file(*at.folder->open(*found), "safetensors or GGUF");
+  if (const auto found = std::ranges::find_if(files, is_pytorch_name); found != files.end()) {
+    fail("{} has its weights only in {}, a PyTorch pickle. {}", at.folder->name(),
+         printable(*found), pickle_cure);
   }
   if (at.folder->find("config.json")) return open_config_file({at.folder, "config.json"});
   if (!has_tokenizer(*at.folder)) {

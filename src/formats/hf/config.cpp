@@ -14,14 +14,6 @@
 namespace caravan {
 namespace {
 
-constexpr std::pair<const char*, const char*> config_aliases[] = {
-    {"hidden_size", "n_embd"},
-    {"num_hidden_layers", "n_layer"},
-    {"num_attention_heads", "n_head"},
-    {"max_position_embeddings", "n_positions"},
-    {"num_local_experts", "num_experts"},
-};
-
 constexpr std::string_view fixed_in_every_family =
     R"({"is_causal": true, "use_bidirectional_attention": false, "per_layer_config": {}})";
 
@@ -64,23 +56,23 @@ void check_fixed_settings(const Settings& config, std::string_view fixed_json) {
 /// turns a window or a soft cap off.
 Json heeded_settings(const HfFamily& family, const Json& config) {
   Json heeded = parse_json(family.defaults, "the table of families");
-  const auto take = [&](const std::string& key, const std::string& spelling) {
-    if (heeded.contains(key) && config.contains(spelling)) heeded[key] = config[spelling];
-  };
-  for (const auto& [key, alias] : config_aliases) take(key, alias);
-  for (const auto& entry : heeded.items()) take(entry.key(), entry.key());
+  for (auto& [key, value] : heeded.get_ref<Json::object_t&>()) {
+    if (config.contains(key)) value = config[key];
+  }
   for (const char* key : rope_keys) {
     if (config.contains(key) && !config[key].is_null()) heeded[key] = config[key];
   }
   return heeded;
 }
 
-/// Whichever of several spellings this family uses.
+/// The first of a setting's spellings that has a value, or else the last that this family uses.
 std::string_view spelling_of(const Settings& config, std::initializer_list<const char*> keys) {
+  const char* used = *keys.begin();
   for (const char* key : keys) {
-    if (config.json().contains(key)) return key;
+    if (config.has(key)) return key;
+    if (config.json().contains(key)) used = key;
   }
-  return *keys.begin();
+  return used;
 }
 
 ModelSpec::Activation read_hf_activation(const Settings& config) {
@@ -97,21 +89,23 @@ ModelSpec::Activation read_hf_activation(const Settings& config) {
 }
 
 void read_hf_sizes(const Settings& config, ModelSpec& spec) {
-  spec.layer_count = config.count("num_hidden_layers");
-  spec.width = config.count("hidden_size");
-  spec.ffn_width =
-      config.json().contains("n_inner")
-          ? config.count("n_inner", 4 * spec.width)
-          : config.count(spelling_of(config, {"intermediate_size", "moe_intermediate_size"}));
-  spec.head_count = config.count("num_attention_heads");
+  const auto count = [&](std::initializer_list<const char*> keys) {
+    return config.count(spelling_of(config, keys));
+  };
+  spec.layer_count = count({"num_hidden_layers", "n_layer"});
+  spec.width = count({"hidden_size", "n_embd"});
+  spec.ffn_width = config.json().contains("n_inner")
+                       ? config.count("n_inner", 4 * spec.width)
+                       : count({"intermediate_size", "moe_intermediate_size"});
+  spec.head_count = count({"num_attention_heads", "n_head"});
   spec.kv_head_count = config.count("num_key_value_heads", spec.head_count);
   spec.head_size = config.count("head_dim", spec.width / std::max(spec.head_count, 1U));
   spec.vocabulary_size = config.count("vocab_size");
-  spec.trained_context = config.count("max_position_embeddings");
-  if (config.json().contains("num_local_experts")) {
-    spec.expert_count = config.count("num_local_experts");
+  spec.trained_context = count({"max_position_embeddings", "n_positions"});
+  if (config.json().contains("num_experts_per_tok")) {
+    spec.expert_count = count({"num_experts", "num_local_experts"});
     spec.active_expert_count = config.count("num_experts_per_tok");
-    if (spec.expert_count == 0) config.reject("num_local_experts", "at least 1");
+    if (spec.active_expert_count == 0) config.reject("num_experts_per_tok", "at least 1");
   }
 }
 

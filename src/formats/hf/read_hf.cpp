@@ -35,6 +35,12 @@ NamedTensors unpack_hf_tensors(RawTensors raw, const Settings& quantization, Che
 }  // namespace
 
 Checkpoint read_hf_model(const Folder& folder, const std::string& file) {
+  if (folder.find("adapter_config.json") && !folder.find("config.json")) {
+    fail(
+        "{} holds a LoRA adapter, not a whole model. Merge it into its base model first, with "
+        "PEFT's merge_and_unload.",
+        folder.name());
+  }
   RawTensors raw = read_shards(folder, file);
   const auto config_file = folder.open("config.json");
   const Json config = read_json(*config_file, max_config_size);

@@ -67,24 +67,24 @@ void read_rope_scaling(const Settings& config, const Settings& scaling, RopeSpec
 }
 
 uint32_t read_rotated_values(const Settings& config, const Settings& parameters,
-                             uint32_t head_size) {
-  const char* key = "partial_rotary_factor";
-  const char* family_key = config.has("rotary_pct") ? "rotary_pct" : key;
-  const bool nested = parameters.has(key);
-  const double share = nested ? parameters.number(key) : config.number(family_key, 1);
-  if (share != 1 && !config.has(family_key)) parameters.refuse(key, "only 1 in this family");
-  if (share < 0 || share > 1) {
-    (nested ? parameters : config).reject(nested ? key : family_key, "from 0 to 1");
+                             const ModelSpec& spec) {
+  const bool nested = parameters.has("partial_rotary_factor");
+  const Settings& owner = nested ? parameters : config;
+  const char* key = !nested && spec.family == "gptneox" ? "rotary_pct" : "partial_rotary_factor";
+  const double share = owner.number(key, 1);
+  if (share < 0 || share > 1) owner.reject(key, "from 0 to 1");
+  if (share != 1 && spec.family != "gptneox" && spec.family != "phi3") {
+    owner.refuse(key, "only 1 in this family");
   }
-  return static_cast<uint32_t>(head_size * share);
+  return static_cast<uint32_t>(spec.head_size * share);
 }
 
 /// `scaling` is either `parameters` or the older object that overrides it.
 RopeSpec read_one_rope(const Settings& config, const Settings& parameters, const Settings& scaling,
-                       const char* theta_key, uint32_t head_size) {
+                       const char* theta_key, const ModelSpec& spec) {
   RopeSpec rope;
   rope.values = read_rotated_values(
-      config, scaling.has("partial_rotary_factor") ? scaling : parameters, head_size);
+      config, scaling.has("partial_rotary_factor") ? scaling : parameters, spec);
   rope.theta =
       parameters.has("rope_theta") ? parameters.number("rope_theta") : config.number(theta_key);
   rope.theta = scaling.number("rope_theta", rope.theta);
@@ -106,12 +106,10 @@ void read_hf_ropes(const Settings& config, ModelSpec& spec) {
   }
   const Settings full = by_layer_type ? all.nested("full_attention") : all;
   const Settings older = config.nested("rope_scaling");
-  spec.rope =
-      read_one_rope(config, full, older.json().empty() ? full : older, theta_key, spec.head_size);
+  spec.rope = read_one_rope(config, full, older.json().empty() ? full : older, theta_key, spec);
   if (two_ropes) {
     const Settings sliding = all.nested("sliding_attention");
-    spec.window_rope =
-        read_one_rope(config, sliding, sliding, "rope_local_base_freq", spec.head_size);
+    spec.window_rope = read_one_rope(config, sliding, sliding, "rope_local_base_freq", spec);
   }
   // Qwen's instructions for long texts add YaRN and leave max_position_embeddings as it was.
   if (spec.rope.scaling == RopeSpec::Scaling::yarn) {

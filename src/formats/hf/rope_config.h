@@ -6,8 +6,8 @@
 namespace caravan {
 
 /// The keys of config.json that bear on the rope of any family that has one.
-inline constexpr const char* rope_keys[] = {"rope_scaling", "rope_parameters",
-                                            "original_max_position_embeddings"};
+inline constexpr const char* rope_keys[] = {
+    "rope_scaling", "rope_parameters", "partial_rotary_factor", "original_max_position_embeddings"};
 
 /// Sets the ropes of `spec`, whose sizes and windows are known, from the older spelling
 /// (`rope_theta` and `rope_scaling`) or the newer (`rope_parameters`).
