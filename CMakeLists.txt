@@ -27,3 +27,5 @@ caravan_folder(comm caravan_os)
 caravan_folder(node caravan_backend caravan_comm caravan_plan)
 caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample caravan_hub)
 caravan_folder(cli caravan_engine CLI11::CLI11)
+
+include(cmake/kernels.cmake)

@@ -3,6 +3,7 @@
 function(caravan_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/kernels/(x86|arm)/")
   if(NOT sources)
     add_library(caravan_${name} INTERFACE)
     target_link_libraries(caravan_${name} INTERFACE ${ARGN})

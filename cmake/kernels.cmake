@@ -1,0 +1,24 @@
+# Adds one kernel set. Only its own file is built for its instructions, so the program stays portable.
+function(caravan_kernel_set file)
+  target_sources(caravan_kernels PRIVATE src/kernels/${file})
+  # The kernels rely on inlining, so they are optimised in every build.
+  set(options -O2 ${ARGN})
+  if(CARAVAN_SANITIZE)
+    # With UBSan's checks in every unrolled step, each set would take minutes to compile.
+    list(APPEND options -fno-sanitize=undefined -g0)
+  endif()
+  set_source_files_properties(src/kernels/${file} PROPERTIES
+                              COMPILE_OPTIONS "${options}" SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+if(CMAKE_SIZEOF_VOID_P EQUAL 8 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  caravan_kernel_set(x86/sse41.cpp -msse4.1)
+  caravan_kernel_set(x86/avx2.cpp ${avx2} -mtune=skylake)
+  caravan_kernel_set(x86/avx_vnni.cpp ${avx2} -mtune=skylake)
+  caravan_kernel_set(x86/avx512.cpp ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+                     -mtune=icelake-server)
+elseif(CMAKE_SIZEOF_VOID_P EQUAL 8 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  caravan_kernel_set(arm/neon.cpp)
+  caravan_kernel_set(arm/neon_dot.cpp -march=armv8.2-a+dotprod)
+endif()

@@ -1,0 +1,199 @@
+#pragma once
+
+#include "kernels/kernel_set.h"
+#include "kernels/vector/block_reader.h"
+
+namespace caravan::vector {
+
+/// −zero · Σ activations: where the integer sum of part `part` of a block starts.
+template <class V, class Codes>
+CARAVAN_INLINE Ints<V> zero_point_term(const ActivationBlock& input, int part) {
+  constexpr int zero = Codes::full_range ? V::byte_zero : Codes::zero;
+  const auto whole = splat<Ints<V>>(input.negated_sum);
+  const auto first = splat<Ints<V>>(input.negated_first_sum);
+  return (Codes::group == 32 ? whole : part == 0 ? first : whole - first) * zero;
+}
+
+/// Adds one group's share to `sum`: the formula of `reference::dot`.
+template <class V, class Codes>
+CARAVAN_INLINE Floats<V> add_group(Floats<V> sum, Ints<V> dot, Floats<V> scale, Floats<V> minimum,
+                                   const ActivationBlock& input, int part) {
+  sum = V::fma(to_floats<V>(dot), scale * input.scale, sum);
+  if constexpr (!Codes::has_minimum) {
+    return sum;
+  } else if constexpr (Codes::group == 32) {
+    return V::fma(-minimum, splat<Floats<V>>(input.scaled_sum), sum);
+  } else {
+    const auto first = splat<Ints<V>>(input.negated_first_sum);
+    const Ints<V> total = part == 0 ? -first : first - input.negated_sum;
+    return V::fma(-minimum, to_floats<V>(total) * input.scale, sum);
+  }
+}
+
+/// One token: bound by memory, so codes go from the tile straight into the sums.
+template <class V, class Format>
+[[gnu::flatten, gnu::noinline]] void multiply_one(const TileProduct& product) {
+  using Codes = typename Format::Codes;
+  constexpr uint32_t block_bytes = block_shape(Format::type).tile_bytes();
+  constexpr uint32_t inputs_per_block = Format::block_values / block_size;
+  constexpr uint32_t group_bytes =
+      block_bytes / V::block_vectors / (Format::block_values / Codes::group);
+  constexpr int parts = block_size / Codes::group;
+  const size_t stride = product.input_stride;
+  const auto* inputs = static_cast<const ActivationBlock*>(product.input);
+  const std::byte* block = product.tile;
+
+  Floats<V> sums[V::block_vectors] = {};
+  for (uint32_t left = product.blocks / inputs_per_block; left > 0; --left) {
+    const std::byte* ahead = block + prefetch_distance_bytes;
+    const auto add_block = [&](int v) {
+      Floats<V> sum = sums[v];
+      const auto add = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
+        if constexpr (inputs_per_block > 1) prefetch<group_bytes>(ahead);
+        ahead += group_bytes;
+        const ActivationBlock& input = inputs[group / parts * stride];
+        const int8_t* activations = input.codes + group % parts * Codes::group;
+        typename V::template Dot<Codes> dot;
+        dot.start(zero_point_term<V, Codes>(input, group % parts));
+        unroll<Codes::quads>([&](auto quad) { dot.add(quad_at(quad), activations, quad); });
+        sum = add_group<V, Codes>(sum, dot.total(), scale, minimum, input, group % parts);
+      };
+      Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), add);
+      sums[v] = sum;
+    };
+    if constexpr (inputs_per_block == 1) {
+      prefetch<block_bytes>(ahead);
+#pragma GCC unroll 8
+      for (int v = 0; v < V::block_vectors; ++v) add_block(v);
+    } else {
+#pragma GCC unroll 1
+      for (int v = 0; v < V::block_vectors; ++v) add_block(v);
+    }
+    block += block_bytes;
+    inputs += inputs_per_block * stride;
+  }
+#pragma GCC unroll 8
+  for (int v = 0; v < V::block_vectors; ++v) store(product.out + v * V::lanes, sums[v]);
+}
+
+/// 256 columns of a tile, unpacked: it stays in the first-level cache while all tokens pass.
+template <class V, class Codes>
+struct Panel {
+  static constexpr uint32_t most_blocks = 8;
+  static constexpr int parts = block_size / Codes::group;
+
+  struct Group {
+    Words<V> codes[Codes::quads][V::block_vectors];
+    Floats<V> scales[V::block_vectors];
+    Floats<V> minimums[V::block_vectors];
+  };
+
+  Group groups[most_blocks * parts];
+  uint32_t blocks;
+};
+
+/// Asks for the next panel's weights bit by bit, so that fetching overlaps computing.
+struct PrefetchCursor {
+  const std::byte* next;
+  uint32_t step_bytes;
+
+  CARAVAN_INLINE void advance() {
+    for (uint32_t offset = 0; offset < step_bytes; offset += cache_line_bytes) {
+      __builtin_prefetch(next + offset, 0, 2);
+    }
+    next += step_bytes;
+  }
+};
+
+template <class V, class Codes, int tokens>
+CARAVAN_INLINE void multiply_panel_tokens(const Panel<V, Codes>& panel, int first_vector,
+                                          const ActivationBlock* inputs, size_t stride, float* out,
+                                          PrefetchCursor& upcoming) {
+  using Dot = typename V::template Dot<Codes>;
+  constexpr int vectors = Dot::vectors;
+  const auto for_each = [](const auto& visit) {
+#pragma GCC unroll 8
+    for (int t = 0; t < tokens; ++t) {
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v) visit(t, v);
+    }
+  };
+  const auto out_at = [&](int t, int v) {
+    return out + t * block_size + (first_vector + v) * V::lanes;
+  };
+
+  Floats<V> sums[tokens][vectors];
+  for_each([&](int t, int v) { sums[t][v] = load<Floats<V>>(out_at(t, v)); });
+  const auto* group = panel.groups;
+  for (uint32_t left = panel.blocks; left > 0; --left, inputs += stride) {
+    upcoming.advance();
+#pragma GCC unroll 2
+    for (int part = 0; part < panel.parts; ++part, ++group) {
+      Dot dots[tokens][vectors];
+      for_each([&](int t, int v) { dots[t][v].start(zero_point_term<V, Codes>(inputs[t], part)); });
+      unroll<Codes::quads>([&](auto quad) {
+        for_each([&](int t, int v) {
+          dots[t][v].add(group->codes[quad][first_vector + v],
+                         inputs[t].codes + part * Codes::group, quad);
+        });
+      });
+      for_each([&](int t, int v) {
+        sums[t][v] =
+            add_group<V, Codes>(sums[t][v], dots[t][v].total(), group->scales[first_vector + v],
+                                group->minimums[first_vector + v], inputs[t], part);
+      });
+    }
+  }
+  for_each([&](int t, int v) { store(out_at(t, v), sums[t][v]); });
+}
+
+/// Formats with the same coding share this, so types do not multiply kernels.
+template <class V, class Codes>
+[[gnu::flatten, gnu::noinline]] void multiply_panel(const Panel<V, Codes>& panel,
+                                                    const ActivationBlock* inputs,
+                                                    const TileProduct& product,
+                                                    const std::byte* next, uint32_t next_bytes) {
+  using Dot = typename V::template Dot<Codes>;
+  const uint32_t runs = (product.tokens + Dot::tokens - 1) / Dot::tokens;
+  const uint32_t steps = runs * panel.blocks * (V::block_vectors / Dot::vectors);
+  PrefetchCursor upcoming{next, (next_bytes + steps - 1) / steps};
+  in_runs<Dot::tokens>(product.tokens, [&](uint32_t first, auto count) {
+#pragma GCC unroll 1
+    for (int v = 0; v < V::block_vectors; v += Dot::vectors) {
+      multiply_panel_tokens<V, Codes, count>(panel, v, inputs + first, product.input_stride,
+                                             product.out + first * block_size, upcoming);
+    }
+  });
+}
+
+template <class V, class Format>
+[[gnu::flatten]] void multiply_quantized(const TileProduct& product) {
+  if (product.tokens == 1) return multiply_one<V, Format>(product);
+
+  using Codes = typename Format::Codes;
+  constexpr uint32_t block_bytes = block_shape(Format::type).tile_bytes();
+  const auto* inputs = static_cast<const ActivationBlock*>(product.input);
+  const std::byte* block = product.tile;
+  __builtin_memset(product.out, 0, sizeof(float) * product.tokens * block_size);
+  Panel<V, Codes> panel;
+  for (uint32_t done = 0; done < product.blocks; done += panel.blocks) {
+    panel.blocks = smaller(product.blocks - done, panel.most_blocks);
+    const uint32_t stored_blocks = panel.blocks * block_size / Format::block_values;
+    for (uint32_t i = 0; i < stored_blocks; ++i, block += block_bytes) {
+      auto* groups = panel.groups + i * (Format::block_values / Codes::group);
+#pragma GCC unroll 1
+      for (int v = 0; v < V::block_vectors; ++v) {
+        const auto keep = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
+          unroll<Codes::quads>([&](auto quad) { groups[group].codes[quad][v] = quad_at(quad); });
+          groups[group].scales[v] = scale;
+          if constexpr (Codes::has_minimum) groups[group].minimums[v] = minimum;
+        };
+        Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), keep);
+      }
+    }
+    multiply_panel(panel, inputs + size_t{done} * product.input_stride, product, block,
+                   stored_blocks * block_bytes);
+  }
+}
+
+}  // namespace caravan::vector
