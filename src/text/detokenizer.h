@@ -26,8 +26,6 @@ class Detokenizer {
   std::string_view finish();
 
  private:
-  bool is_shown(TokenId token) const;
-
   Tokenizer tokenizer_;
   DecodeOptions options_;
   uint32_t spaces_to_drop_;

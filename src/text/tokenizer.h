@@ -45,6 +45,12 @@ class Tokenizer {
   uint32_t size() const;
   /// A token as its vocabulary spells it; empty for an id without text.
   std::string spelling(TokenId token) const;
+  /// The token with that spelling.
+  std::optional<TokenId> find(std::string_view spelling) const;
+  /// What a token stands for in the middle of a text, which may be part of a character.
+  std::string bytes(TokenId token) const;
+  /// Whether it is a marker such as `</s>`, which an answer does not show.
+  bool is_control(TokenId token) const;
   const TokenizerSettings& settings() const { return settings_; }
   const Parts& parts() const { return *parts_; }
 

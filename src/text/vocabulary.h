@@ -30,6 +30,7 @@ struct Vocabulary {
   ///  - "llama": SentencePiece. Spaces are spelled `▁`, and the pair with the best score merges.
   ///  - "gpt2": byte-level BPE. Bytes are spelled in GPT-2's alphabet, and `merges` gives the
   ///  order.
+  ///  - "gemma4": spelled as in SentencePiece, but merged by `merges`.
   ///  - "bytes", which GGUF lacks: tokens are spelled as raw bytes and merge by score, or without
   ///    scores by lowest id, as in tiktoken. An empty `pre_tokenizer` leaves the text in one piece.
   std::string kind;
