@@ -48,6 +48,7 @@ class GroupFitter {
     for (size_t g = 0; g < Groups; ++g) {
       for (size_t i = 0; i < group_values; ++i) values_[i][g] = values[g * group_values + i];
     }
+    greatest_ = values_[0];
     PerGroup typical{};
     for (const PerGroup& x : values_) {
       for (size_t g = 0; g < Groups; ++g) {
@@ -103,8 +104,10 @@ class GroupFitter {
     for (size_t g = 0; g < Groups; ++g) {
       const float spread = sum_weights_[g] * qq[g] - q[g] * q[g];
       const float lift = q[g] * qx[g] - qq[g] * sum_x_[g];
-      // The formats have no negative minimums.
-      const float minimum = has_minimum() && spread > 0 && lift > 0 ? lift / spread : 0;
+      // Codes that are all the same leave the minimum free: it then takes the mean.
+      const bool varied = spread > 1e-5F * sum_weights_[g] * qq[g];
+      const float ideal = varied ? lift / spread : -sum_x_[g] / sum_weights_[g];
+      const float minimum = has_minimum() && ideal > 0 ? ideal : 0;
       const float scale = qq[g] > 0 ? (qx[g] + minimum * q[g]) / qq[g] : 0;
       fit.lines.scale[g] = scale;
       fit.lines.minimum[g] = minimum;
@@ -152,8 +155,8 @@ class GroupFitter {
   float highest_code_;
   std::array<PerGroup, group_values> values_{};
   std::array<PerGroup, group_values> weights_{};
-  PerGroup least_{};     ///< At most 0.
-  PerGroup greatest_{};  ///< At least 0.
+  PerGroup least_{};  ///< At most 0: the formats have no negative minimums.
+  PerGroup greatest_{};
   PerGroup sum_weights_{};
   PerGroup sum_x_{};
   PerGroup sum_xx_{};

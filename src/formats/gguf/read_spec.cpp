@@ -237,7 +237,12 @@ class SpecReader {
         field = static_cast<T>(keys_.required(&Metadata::count, name));
       }
     });
-    if (spec_.rope.scaling == Scaling::llama3) spec_.rope.short_divisors.clear();
+    for (RopeSpec* rope : {&spec_.rope, &spec_.window_rope}) {
+      if (rope->scaling != Scaling::long_rope) rope->long_divisors.clear();
+      if (rope->long_divisors.empty() && rope->scaling != Scaling::divisors) {
+        rope->short_divisors.clear();
+      }
+    }
   }
 
   const Architecture& architecture_;

@@ -31,6 +31,7 @@ double usual_yarn_factor(const RopeSpec& rope);
 template <class Spec, class Visit>
 void each_own_key(Spec& spec, const Visit& visit) {
   visit("caravan.activation", spec.activation);
+  visit("caravan.trained_context", spec.trained_context);
   visit("caravan.swiglu_limit", spec.swiglu_limit);
   for (auto* rope : {&spec.rope, &spec.window_rope}) {
     const std::string prefix = rope == &spec.rope ? "caravan.rope." : "caravan.window_rope.";
