@@ -52,6 +52,9 @@ class Tokenizer {
   /// Whether it is a marker such as `</s>`, which an answer does not show.
   bool is_control(TokenId token) const;
   const TokenizerSettings& settings() const { return settings_; }
+  Tokenizer with_settings(TokenizerSettings settings) const {
+    return {parts_, std::move(settings)};
+  }
   const Parts& parts() const { return *parts_; }
 
  private:

@@ -149,6 +149,7 @@ Tokenizer make_tokenizer(Vocabulary vocabulary) {
   } else {
     define_merge_list(vocabulary, definition);
   }
+  if (vocabulary.nfc) definition.pipeline.normalizers.emplace_back(UnicodeForm::nfc);
   // llama.cpp passes over this key in a vocabulary with merges.
   if (!definition.merges && vocabulary.add_space_prefix.value_or(vocabulary.kind == "llama")) {
     definition.pipeline.normalizers.emplace_back(PrefixStep{" "});
