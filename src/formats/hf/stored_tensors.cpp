@@ -1,10 +1,10 @@
 #include "formats/hf/stored_tensors.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "formats/transposed.h"
 
 namespace caravan {
 namespace {
@@ -15,19 +15,6 @@ constexpr std::pair<std::string_view, WeightType> float_dtypes[] = {
 constexpr std::string_view mxfp4_codes_suffix = "_blocks";
 constexpr std::string_view mxfp4_scales_suffix = "_scales";
 constexpr uint32_t mxfp4_code_bytes = 16;
-
-[[noreturn]] void refuse_stored(std::string_view name, const RawTensor& raw,
-                                std::string_view expected) {
-  fail("{}: tensor \"{}\" is {}, but must be {}. Use another copy of the model.", raw.file->name(),
-       printable(name), describe(raw), expected);
-}
-
-WeightType float_type_of(std::string_view name, const RawTensor& raw) {
-  for (const auto& [dtype, type] : float_dtypes) {
-    if (dtype == raw.dtype) return type;
-  }
-  refuse_stored(name, raw, "F32, F16 or BF16");
-}
 
 /// `sizes` are matrices, rows and columns, or only the last one or two of those.
 Tensor shape_of(std::string_view name, const RawTensor& raw, WeightType type,
@@ -49,44 +36,13 @@ bool is_stored_transposed(std::string_view name, const RawTensor& raw, std::stri
           name.ends_with("c_fc.weight"));
 }
 
-template <size_t value_bytes>
-void write_column(std::span<const std::byte> values, std::byte* out, size_t stride_bytes) {
-  for (size_t i = 0; i < values.size() / value_bytes; ++i) {
-    std::memcpy(out + i * stride_bytes, &values[i * value_bytes], value_bytes);
-  }
-}
-
-/// Each stored row gives one column, in one read: so ask for many rows at a time.
-Tensor transposed_tensor(Tensor view, const RawTensor& raw) {
-  std::swap(view.rows, view.columns);
-  view.read = [shape = view, file = raw.file, offset = raw.offset](uint64_t row,
-                                                                   std::span<std::byte> out) {
-    const uint64_t value_bytes = stored_bytes(shape.type, 1);
-    const uint64_t row_bytes = shape.row_bytes();
-    const auto write = value_bytes == 2 ? write_column<2> : write_column<4>;
-    std::vector<std::byte> values;
-    while (!out.empty()) {
-      const uint64_t within = row % shape.rows;
-      const uint64_t count = std::min<uint64_t>(out.size() / row_bytes, shape.rows - within);
-      const uint64_t matrix_start = offset + (row - within) * row_bytes;
-      values.resize(count * value_bytes);
-      for (uint64_t column = 0; column < shape.columns; ++column) {
-        file->read(matrix_start + (column * shape.rows + within) * value_bytes, values);
-        write(values, &out[column * value_bytes], row_bytes);
-      }
-      out = out.subspan(count * row_bytes);
-      row += count;
-    }
-  };
-  return view;
-}
-
 Tensor float_tensor_of(std::string_view name, const RawTensor& raw, std::string_view family) {
   std::vector<uint64_t> sizes = raw.shape;
   if (name.ends_with("_proj_bias") && sizes.size() == 2) sizes.insert(sizes.begin() + 1, 1);
-  const Tensor shape = shape_of(name, raw, float_type_of(name, raw), sizes);
-  return is_stored_transposed(name, raw, family) ? transposed_tensor(shape, raw)
-                                                 : stored_tensor(shape, raw.file, raw.offset);
+  Tensor shape = shape_of(name, raw, float_type_of(name, raw), sizes);
+  if (!is_stored_transposed(name, raw, family)) return stored_tensor(shape, raw.file, raw.offset);
+  std::swap(shape.rows, shape.columns);
+  return transposed_tensor(shape, raw.file, raw.offset);
 }
 
 /// Here byte j holds codes 2j and 2j + 1. In GGUF's block it holds codes j and j + 16.
@@ -134,6 +90,27 @@ void add_once(const std::string& name, Tensor tensor, const RawTensor& raw, Name
 }
 
 }  // namespace
+
+void refuse_stored(std::string_view name, const RawTensor& raw, std::string_view expected) {
+  fail("{}: tensor \"{}\" is {}, but must be {}. Use another copy of the model.", raw.file->name(),
+       printable(name), describe(raw), expected);
+}
+
+WeightType float_type_of(std::string_view name, const RawTensor& raw) {
+  for (const auto& [dtype, type] : float_dtypes) {
+    if (dtype == raw.dtype) return type;
+  }
+  refuse_stored(name, raw, "F32, F16 or BF16");
+}
+
+std::vector<std::string> stems_of(const RawTensors& raw, std::string_view ending) {
+  std::vector<std::string> stems;
+  for (const auto& [name, tensor] : raw) {
+    const size_t stem_length = name.rfind('.') + 1;
+    if (name.substr(stem_length) == ending) stems.push_back(name.substr(0, stem_length));
+  }
+  return stems;
+}
 
 void add_stored_tensors(const RawTensors& raw, std::string_view family, NamedTensors& tensors) {
   for (const auto& [name, tensor] : raw) {
