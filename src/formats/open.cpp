@@ -4,10 +4,13 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "formats/dllama/model_file.h"
+#include "formats/dllama/tokenizer_file.h"
 #include "formats/file_kind.h"
 #include "formats/gguf/read_gguf.h"
 #include "formats/hf/read_hf.h"
 #include "formats/hf/shards.h"
+#include "formats/mlc/folder.h"
 #include "formats/part_name.h"
 #include "formats/tokenizers/read_tokenizer.h"
 
@@ -21,7 +24,7 @@ constexpr std::string_view known_formats =
 struct ModelFormat {
   /// Whether a folder as a whole is such a model, by its files' names. Null if none is.
   bool (*is_folder)(const Folder& folder);
-  bool (*is_file)(const ByteSource& file);
+  bool (*is_file)(const ByteSource& file);  ///< Null if no single file is.
   Checkpoint (*open)(const ModelLocation& at);
   Tokenizer (*open_tokenizer)(const ModelLocation& at);
 };
@@ -47,19 +50,45 @@ Checkpoint open_safetensors(const ModelLocation& at) {
   return with_folder_tokenizer(read_hf_model(*at.folder, at.file), at);
 }
 
+Checkpoint open_dllama(const ModelLocation& at) {
+  return dllama::open_model_file(at.folder, at.file);
+}
+
+Tokenizer dllama_tokenizer(const ModelLocation& at) {
+  const Checkpoint model = open_dllama(at);
+  if (!model.read_tokenizer) fail("{} has no tokenizer. Copy its .t file beside it.", model.source);
+  return model.read_tokenizer();
+}
+
+Tokenizer mlc_tokenizer(const ModelLocation& at) {
+  return mlc::with_chat_settings(folder_tokenizer(at), *at.folder);
+}
+
+Checkpoint open_mlc(const ModelLocation& at) {
+  Checkpoint model = mlc::read_model(*at.folder);
+  if (has_tokenizer(*at.folder)) model.read_tokenizer = [at] { return mlc_tokenizer(at); };
+  return model;
+}
+
+constexpr ModelFormat mlc_format{
+    .is_folder = mlc::is_model_folder, .open = open_mlc, .open_tokenizer = mlc_tokenizer};
+
 constexpr ModelFormat weight_formats[] = {
     {has_shards, is_safetensors, open_safetensors, folder_tokenizer},
     {nullptr, [](const ByteSource& file) { return file_start(file).starts_with("GGUF"); },
      [](const ModelLocation& at) { return read_gguf(*at.folder, at.file); },
      [](const ModelLocation& at) { return read_gguf_tokenizer(*at.folder, at.file); }},
+    {nullptr, dllama::is_model_file, open_dllama, dllama_tokenizer},
+    mlc_format,
 };
 
 /// A file that is no model may be a tokenizer, and otherwise is refused for what it is.
 Tokenizer file_tokenizer(const ModelLocation& at) {
+  const auto file = at.folder->open(at.file);
+  if (dllama::is_tokenizer_file(*file)) return dllama::read_tokenizer_file(*file);
   if (std::optional<Tokenizer> tokenizer = read_tokenizer_file(*at.folder, at.file)) {
     return *tokenizer;
   }
-  const auto file = at.folder->open(at.file);
   if (starts_json_object(file_start(*file))) {
     fail(
         "{} is JSON, but neither a config.json with a \"model_type\" nor a tokenizer. Give the "
@@ -109,7 +138,7 @@ constexpr ModelFormat weightless_folder_format{.open = open_weightless_folder,
 
 const ModelFormat* weight_format_of(const ByteSource& file) {
   for (const ModelFormat& format : weight_formats) {
-    if (format.is_file(file)) return &format;
+    if (format.is_file != nullptr && format.is_file(file)) return &format;
   }
   return nullptr;
 }
@@ -143,6 +172,7 @@ RecognisedModel recognise_model(const ModelLocation& location) {
   }
   const auto file = at.folder->open(at.file);
   if (const ModelFormat* format = weight_format_of(*file)) return {*format, at};
+  if (mlc::is_folder_file(at.file)) return {mlc_format, at};
   if (at.file == shard_index_file) return recognise_model({location.folder, {}});
   return {is_hf_config(*file) ? config_file_format : tokenizer_file_format, at};
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/file_kind.h"
 #include "formats/hf/config.h"
+#include "formats/hf/packed_linear.h"
 #include "formats/hf/settings.h"
 #include "formats/hf/shards.h"
 #include "formats/hf/stored_tensors.h"
@@ -20,13 +21,17 @@ Checkpoint describe_hf_model(const Json& config, const std::string& source) {
 }
 
 /// The tensors under their stored names, with whatever packing `quantization` describes undone.
-NamedTensors unpack_hf_tensors(RawTensors raw, const Settings& quantization, Checkpoint& model) {
+NamedTensors unpack_hf_tensors(RawTensors raw, const Settings& quantization, const Folder& folder,
+                               Checkpoint& model) {
   std::erase_if(raw, [](const auto& entry) { return is_idle_tensor(entry.first); });
   NamedTensors tensors;
-  if (quantization.text("quant_method", "") == "mxfp4") {
+  if (const std::optional<LinearPacking> packing = read_linear_packing(quantization, folder)) {
+    model.format += fmt::format(" ({})", packing->name());
+    tensors = take_packed_linears(raw, *packing);
+  } else if (quantization.text("quant_method", "") == "mxfp4") {
     model.format += " (MXFP4)";
   } else if (!quantization.json().empty()) {
-    quantization.refuse("quant_method", "mxfp4");
+    quantization.refuse("quant_method", "gptq, awq and mxfp4");
   }
   add_stored_tensors(raw, model.spec.family, tensors);
   return tensors;
@@ -50,7 +55,7 @@ Checkpoint read_hf_model(const Folder& folder, const std::string& file) {
   if (raw.empty()) fail("{} holds no tensors. Download the model again.", model.source);
 
   const Settings quantization = Settings(config, config_file->name()).nested("quantization_config");
-  model.tensors = rename_hf_tensors(unpack_hf_tensors(std::move(raw), quantization, model),
+  model.tensors = rename_hf_tensors(unpack_hf_tensors(std::move(raw), quantization, folder, model),
                                     model.spec, model.source);
   if (const auto generation = folder.find("generation_config.json")) {
     add_end_tokens(read_json(*generation, max_config_size), generation->name(),
