@@ -48,7 +48,6 @@ std::string join_content_parts(const Json& parts, const RequestPlace& place) {
       fail("{}: {} has the type \"{}\", but Caravan reads only text. Remove that part.",
            part.source, part.path, printable(type));
     }
-    if (i > 0) text += '\n';
     text += request_string(parts[i], type.c_str(), part);
   }
   return text;
@@ -61,14 +60,35 @@ void check_tool_calls(const Json& calls, const RequestPlace& place) {
   }
 }
 
+// transformers does the same, for templates that ask only whether a key is there.
+void drop_null_members(Json& message) {
+  Json::object_t kept;
+  for (auto& [key, value] : message.get_ref<Json::object_t&>()) {
+    if (!value.is_null()) kept.emplace_back(key, std::move(value));
+  }
+  message = std::move(kept);
+}
+
+// Clients and templates know a message's reasoning by three names; transformers aliases them so.
+void alias_reasoning(Json& message) {
+  for (const char* key : {"reasoning_content", "thinking", "reasoning"}) {
+    const Json reasoning = request_member(message, key);
+    if (reasoning.is_null()) continue;
+    message.emplace("thinking", Json(reasoning));
+    message["reasoning_content"] = reasoning;
+    return;
+  }
+}
+
 void normalize_message(Json& message, const RequestPlace& place) {
   place.expect(message.is_object(), message, R"(like {"role": "user", "content": "Hello"})");
   const bool from_assistant = request_string(message, "role", place) == "assistant";
+  drop_null_members(message);
+  alias_reasoning(message);
 
-  // Clients send null or [] for "no calls", but templates only ask whether the key is there.
   const Json& calls = request_member(message, "tool_calls");
   if (!calls.is_null()) check_tool_calls(calls, place.member("tool_calls"));
-  if (calls.empty()) message.erase("tool_calls");
+  if (calls.empty()) message.erase("tool_calls");  // Some clients send [] with every answer.
 
   const Json& content = request_member(message, "content");
   if (content.is_array()) {

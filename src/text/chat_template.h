@@ -8,13 +8,14 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "text/jinja/budget.h"
 #include "text/marked_text.h"
 #include "text/tokenizer.h"
 
 namespace caravan {
 
 inline constexpr Bytes max_chat_request_size = mebibytes(16);
-inline constexpr Bytes max_chat_template_size = mebibytes(1);
+inline constexpr Bytes max_chat_template_size = jinja::max_source_size;
 
 /// A checked conversation. Immutable and cheap to copy.
 struct ChatRequest {
