@@ -37,6 +37,17 @@ TEST_F(OpenModel, FindsSafetensorsUnderAnyName) {
   EXPECT_TRUE(fails_with([&] { open(); }, {"config.json is missing from m"}));
 }
 
+TEST_F(OpenModel, HoldsBiasesAgainstTheConfig) {
+  SafetensorsBuilder stored;
+  files["model.safetensors"] = stored.counting("layers.0.self_attn.q_proj.weight", {1, 1}).file();
+  files["config.json"] = R"({"model_type": "qwen2"})";
+  EXPECT_TRUE(fails_with([&] { open(); }, {"lacks a bias for blk.0.attn_q"}));
+  files["model.safetensors"] = stored.counting("layers.0.self_attn.q_proj.bias", {1}).file();
+  EXPECT_EQ(open().tensors.size(), 2);
+  files["config.json"] = R"({"model_type": "llama"})";
+  EXPECT_TRUE(fails_with([&] { open(); }, {"has a bias for blk.0.attn_q"}));
+}
+
 TEST_F(OpenModel, TakesAConfigAloneHoweverItWasSaved) {
   EXPECT_EQ(open().spec.family, "llama");
   files["bom.txt"] = "\xEF\xBB\xBF\r\n" + files["config.json"];

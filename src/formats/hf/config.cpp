@@ -42,6 +42,11 @@ const HfFamily& find_hf_family(const Settings& config) {
   config.refuse("model_type", fmt::format("{}", fmt::join(supported, ", ")));
 }
 
+Settings text_model_of(const Settings& file) {
+  const bool wrapped = file.text("model_type") == multimodal_gemma && file.has("text_config");
+  return wrapped ? file.nested("text_config") : file;
+}
+
 void check_fixed_settings(const Settings& config, std::string_view fixed_json) {
   const Json fixed = parse_json(fixed_json, "the table of families");
   for (const auto& [key, supported] : fixed.get_ref<const Json::object_t&>()) {
@@ -178,13 +183,12 @@ std::vector<uint32_t> read_hf_windows(const Settings& config, uint32_t layer_cou
 ModelSpec read_hf_config(const Json& config, const std::string& source) {
   const Settings file(config, source);
   const HfFamily& family = find_hf_family(file);
-  const bool wrapped = file.text("model_type") == multimodal_gemma && file.has("text_config");
-  const Settings text_model = wrapped ? file.nested("text_config") : file;
+  const Settings text_model = text_model_of(file);
   check_fixed_settings(text_model, fixed_in_every_family);
   check_fixed_settings(text_model, family.fixed);
 
   const Json heeded = heeded_settings(family, text_model.json());
-  const Settings settings(heeded, source, wrapped ? "text_config." : "");
+  const Settings settings(heeded, source, text_model.path());
   ModelSpec spec{.family = std::string(family.family)};
   read_hf_sizes(settings, spec);
   read_hf_arithmetic(settings, spec);
@@ -194,6 +198,20 @@ ModelSpec read_hf_config(const Json& config, const std::string& source) {
   read_hf_ropes(settings, spec);
   check_spec(spec, source);
   return spec;
+}
+
+std::vector<std::string> read_hf_biases(const Json& config, const std::string& source) {
+  const Settings file(config, source);
+  const HfFamily& family = find_hf_family(file);
+  const Json heeded = heeded_settings(family, text_model_of(file).json());
+  const Settings settings(heeded, source);
+  auto names = parse_json(family.biased, "the table of families").get<std::vector<std::string>>();
+  if (settings.flag("attention_bias", false)) {
+    names.insert(names.end(), {"attn_q", "attn_k", "attn_v", "attn_output"});
+  }
+  if (settings.flag("mlp_bias", false))
+    names.insert(names.end(), {"ffn_gate", "ffn_up", "ffn_down"});
+  return names;
 }
 
 void add_end_tokens(const Json& config, const std::string& source, uint32_t vocabulary_size,

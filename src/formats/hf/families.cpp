@@ -8,7 +8,8 @@ constexpr HfFamily hf_family_table[] = {
        "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008,
        "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": null,
        "head_dim": null, "max_position_embeddings": 2048, "rms_norm_eps": 1e-6,
-       "hidden_act": "silu", "tie_word_embeddings": false, "rope_theta": 10000})"},
+       "hidden_act": "silu", "tie_word_embeddings": false, "rope_theta": 10000,
+       "attention_bias": false, "mlp_bias": false})"},
     {"mistral", "llama", R"({
        "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336,
        "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8,
@@ -28,14 +29,15 @@ constexpr HfFamily hf_family_table[] = {
        "head_dim": null, "max_position_embeddings": 32768, "rms_norm_eps": 1e-6,
        "hidden_act": "silu", "tie_word_embeddings": false, "rope_theta": 10000,
        "use_sliding_window": false, "sliding_window": 4096, "max_window_layers": 28,
-       "layer_types": null})"},
+       "layer_types": null})",
+     "{}", R"(["attn_q", "attn_k", "attn_v"])"},
     {"qwen3", "qwen3", R"({
        "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016,
        "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 32,
        "head_dim": 128, "max_position_embeddings": 32768, "rms_norm_eps": 1e-6,
        "hidden_act": "silu", "tie_word_embeddings": false, "rope_theta": 10000,
        "use_sliding_window": false, "sliding_window": 4096, "max_window_layers": 28,
-       "layer_types": null})"},
+       "layer_types": null, "attention_bias": false})"},
     {"qwen3_moe", "qwen3moe", R"({
        "vocab_size": 151936, "hidden_size": 2048, "moe_intermediate_size": 768,
        "num_hidden_layers": 24, "num_attention_heads": 32, "num_key_value_heads": 4,
@@ -43,7 +45,7 @@ constexpr HfFamily hf_family_table[] = {
        "hidden_act": "silu", "tie_word_embeddings": false, "rope_theta": 10000,
        "use_sliding_window": false, "sliding_window": 4096,
        "num_local_experts": 128, "num_experts": null, "num_experts_per_tok": 8,
-       "norm_topk_prob": false})",
+       "norm_topk_prob": false, "attention_bias": false})",
      R"({"decoder_sparse_step": 1, "mlp_only_layers": []})"},
     {"gemma2", "gemma2", R"({
        "vocab_size": 256000, "hidden_size": 2304, "intermediate_size": 9216,
@@ -52,7 +54,7 @@ constexpr HfFamily hf_family_table[] = {
        "hidden_activation": "gelu_pytorch_tanh", "tie_word_embeddings": true, "rope_theta": 10000,
        "sliding_window": 4096, "sliding_window_pattern": 2, "layer_types": null,
        "query_pre_attn_scalar": 256, "attn_logit_softcapping": 50,
-       "final_logit_softcapping": 30})"},
+       "final_logit_softcapping": 30, "attention_bias": false})"},
     {"gemma3_text", "gemma3", R"({
        "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216,
        "num_hidden_layers": 26, "num_attention_heads": 8, "num_key_value_heads": 4,
@@ -60,7 +62,7 @@ constexpr HfFamily hf_family_table[] = {
        "hidden_activation": "gelu_pytorch_tanh", "tie_word_embeddings": true,
        "rope_theta": 1000000, "rope_local_base_freq": 10000,
        "sliding_window": 4096, "sliding_window_pattern": 6, "layer_types": null,
-       "query_pre_attn_scalar": 256, "final_logit_softcapping": null})"},
+       "query_pre_attn_scalar": 256, "final_logit_softcapping": null, "attention_bias": false})"},
     {"phi3", "phi3", R"({
        "vocab_size": 32064, "hidden_size": 3072, "intermediate_size": 8192,
        "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": null,
@@ -71,14 +73,18 @@ constexpr HfFamily hf_family_table[] = {
        "vocab_size": 50432, "hidden_size": 6144, "intermediate_size": 24576,
        "num_hidden_layers": 44, "num_attention_heads": 64, "max_position_embeddings": 2048,
        "layer_norm_eps": 1e-5, "hidden_act": "gelu", "tie_word_embeddings": false,
-       "rotary_emb_base": 10000, "rotary_pct": 0.25, "use_parallel_residual": true})"},
+       "rotary_emb_base": 10000, "rotary_pct": 0.25, "use_parallel_residual": true,
+       "attention_bias": true})",
+     "{}", R"(["attn_norm", "ffn_norm", "ffn_up", "ffn_down", "output_norm"])"},
     {"gpt2", "gpt2", R"({
        "vocab_size": 50257, "n_embd": 768, "n_inner": null, "n_layer": 12, "n_head": 12,
        "n_positions": 1024, "hidden_size": null, "num_hidden_layers": null,
        "num_attention_heads": null, "max_position_embeddings": null,
        "layer_norm_epsilon": 1e-5, "activation_function": "gelu_new", "tie_word_embeddings": true,
        "scale_attn_weights": true})",
-     R"({"scale_attn_by_inverse_layer_idx": false, "add_cross_attention": false})"},
+     R"({"scale_attn_by_inverse_layer_idx": false, "add_cross_attention": false})",
+     R"(["attn_norm", "attn_q", "attn_k", "attn_v", "attn_output", "ffn_norm", "ffn_up",
+         "ffn_down", "output_norm"])"},
     {"gpt_oss", "gpt-oss", R"({
        "vocab_size": 201088, "hidden_size": 2880, "intermediate_size": 2880,
        "num_hidden_layers": 36, "num_attention_heads": 64, "num_key_value_heads": 8,
@@ -87,8 +93,10 @@ constexpr HfFamily hf_family_table[] = {
        "rope_parameters": {"rope_type": "yarn", "factor": 32, "truncate": false,
                            "original_max_position_embeddings": 4096},
        "sliding_window": 128, "sliding_window_pattern": 2, "layer_types": null,
-       "num_local_experts": 128, "num_experts_per_tok": 4, "swiglu_limit": 7})",
-     R"({"swiglu_alpha": 1.702})"},
+       "num_local_experts": 128, "num_experts_per_tok": 4, "swiglu_limit": 7,
+       "attention_bias": true})",
+     R"({"swiglu_alpha": 1.702})",
+     R"(["ffn_gate_inp", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"])"},
 };
 
 }  // namespace

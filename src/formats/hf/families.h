@@ -14,6 +14,8 @@ struct HfFamily {
   std::string_view defaults;
   /// A JSON object of settings for which only one value is supported.
   std::string_view fixed = "{}";
+  /// A JSON list of the tensors that have a bias whatever the settings, by their GGUF names.
+  std::string_view biased = "[]";
 };
 
 std::span<const HfFamily> hf_families();

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "formats/file_kind.h"
 #include "formats/hf/config.h"
@@ -37,6 +39,22 @@ NamedTensors unpack_hf_tensors(RawTensors raw, const Settings& quantization, con
   return tensors;
 }
 
+/// A Program adds whichever biases it finds, so a lost or stray one would go unnoticed.
+void check_hf_biases(const Checkpoint& model, const std::vector<std::string>& biased) {
+  for (const auto& [name, tensor] : model.tensors) {
+    if (!name.ends_with(".weight")) continue;
+    const std::string stem = name.substr(0, name.rfind('.'));
+    const bool expected = std::ranges::count(biased, stem.substr(stem.rfind('.') + 1)) != 0;
+    const bool found = model.tensors.contains(stem + ".bias");
+    // GPTQ's tools store a bias of zeros beside each matrix that has none.
+    if (found == expected || (found && info(tensor.type).quantized())) continue;
+    fail(
+        "{} {} a bias for {}, unlike the model that its config.json describes. Use the config.json "
+        "that came with the weights.",
+        model.source, found ? "has" : "lacks", stem);
+  }
+}
+
 }  // namespace
 
 Checkpoint read_hf_model(const Folder& folder, const std::string& file) {
@@ -57,6 +75,7 @@ Checkpoint read_hf_model(const Folder& folder, const std::string& file) {
   const Settings quantization = Settings(config, config_file->name()).nested("quantization_config");
   model.tensors = rename_hf_tensors(unpack_hf_tensors(std::move(raw), quantization, folder, model),
                                     model.spec, model.source);
+  check_hf_biases(model, read_hf_biases(config, config_file->name()));
   if (const auto generation = folder.find("generation_config.json")) {
     add_end_tokens(read_json(*generation, max_config_size), generation->name(),
                    model.spec.vocabulary_size, model.end_tokens);

@@ -19,6 +19,7 @@ class Settings {
 
   const Json& json() const { return *object_; }
   const std::string& source() const { return source_; }
+  const std::string& path() const { return path_; }
 
   /// Null if absent.
   const Json* find(std::string_view key) const;
