@@ -9,6 +9,7 @@ import importlib
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from converted_models import CONVERTED, record_of
 from gguf_file import read_gguf
@@ -16,8 +17,8 @@ from tiny_models import write_json, write_model
 from tiny_variants import VOCABULARY_SIZE
 
 
-def convert(variant: str, folder: Path) -> Path:
-    model, target = write_model(folder / variant, variant), folder / f"{variant}.gguf"
+def convert(variant: str, folder: Path, **overrides: Any) -> Path:
+    model, target = write_model(folder / variant, variant, **overrides), folder / f"{variant}.gguf"
     # Gemma 3's embedding is cut to the length of this list.
     write_json(
         model / "tokenizer.json", {"model": {"vocab": {}}, "added_tokens": [0] * VOCABULARY_SIZE}

@@ -10,6 +10,7 @@ constexpr const char* tokens_key = "tokenizer.ggml.tokens";
 constexpr const char* scores_key = "tokenizer.ggml.scores";
 constexpr const char* types_key = "tokenizer.ggml.token_type";
 constexpr const char* merges_key = "tokenizer.ggml.merges";
+constexpr const char* nfc_key = "tokenizer.ggml.normalizer.nfc";
 constexpr const char* chat_stops_key = "caravan.chat_stops";
 constexpr const char* more_end_tokens_key = "caravan.end_tokens";
 constexpr std::array end_token_keys = {"tokenizer.ggml.eot_token_id",
@@ -81,7 +82,8 @@ Vocabulary read_vocabulary(const Metadata& keys) {
   Vocabulary vocabulary{.source = keys.source(),
                         .tokens = keys.texts(tokens_key),
                         .scores = keys.floats(scores_key),
-                        .merges = keys.texts(merges_key)};
+                        .merges = keys.texts(merges_key),
+                        .nfc = keys.flag(nfc_key).value_or(false)};
   for (const uint32_t type : keys.counts(types_key)) {
     vocabulary.types.push_back(static_cast<TokenType>(std::min<uint32_t>(type, UINT8_MAX)));
   }
@@ -109,7 +111,7 @@ void write_vocabulary(const Checkpoint& checkpoint, HeaderWriter& header) {
     header.list<int32_t>(types_key, ValueType::i32, vocabulary.types);
   }
   if (!vocabulary.scores.empty()) header.list<float>(scores_key, ValueType::f32, vocabulary.scores);
-  if (vocabulary.kind == "gpt2") {
+  if (!vocabulary.tokens.empty() && vocabulary.kind != "llama") {
     header.list<std::string_view>(merges_key, ValueType::string, vocabulary.merges);
   }
   if (!vocabulary.chat_stops.empty()) {
@@ -124,6 +126,7 @@ void write_vocabulary(const Checkpoint& checkpoint, HeaderWriter& header) {
   for (const auto& key : flag_keys) {
     if (const auto flag = vocabulary.*key.field) header.flag(key.name, *flag);
   }
+  if (vocabulary.nfc) header.flag(nfc_key, true);
   write_end_tokens(vocabulary, checkpoint, header);
 }
 
