@@ -23,6 +23,18 @@ std::byte* put_codes(std::byte* out, const uint32_t* words, uint64_t flip) {
   return put_value(out, (spread_nibbles(words[1]) | spread_nibbles(words[3]) << 4) ^ flip);
 }
 
+std::byte* put_q4_1_block(std::byte* out, const uint32_t* words, float scale, float minimum) {
+  return put_codes(put_value(put_value(out, f32_to_f16(scale)), f32_to_f16(minimum)), words, 0);
+}
+
+std::byte* put_decoded_block(std::byte* out, const uint32_t* words, float scale, float minimum) {
+  for (uint32_t i = 0; i < codes_per_block; ++i) {
+    const uint32_t code = nibble_of(words[i / codes_per_word], i % codes_per_word);
+    out = put_value(out, static_cast<float>(code) * scale + minimum);
+  }
+  return out;
+}
+
 /// Some rows of a FourBitMatrix, in memory.
 struct FourBitRows {
   Range range;
@@ -118,6 +130,25 @@ Tensor asymmetric_tensor(FourBitMatrix source, IntegerRows<uint8_t> zero_points)
         }
       };
   return repacked_tensor(std::move(source), type, put_blocks);
+}
+
+Tensor minimum_tensor(FourBitMatrix source, Tensor minimums) {
+  const bool half = fit_in_f16(source.scales) && fit_in_f16(minimums);
+  const auto put_blocks = [minimums = std::move(minimums), half](const FourBitMatrix& matrix,
+                                                                 const FourBitRows& rows,
+                                                                 std::byte* out) {
+    std::vector<float> least(rows.scales.size());
+    minimums.read_values(rows.range.begin, least);
+    const uint32_t* words = rows.codes.data();
+    for (size_t row = 0; row < rows.range.size(); ++row) {
+      for (const uint32_t group : matrix.block_groups) {
+        const size_t at = row * matrix.scales.columns + group;
+        out = (half ? put_q4_1_block : put_decoded_block)(out, words, rows.scales[at], least[at]);
+        words += words_per_block;
+      }
+    }
+  };
+  return repacked_tensor(std::move(source), half ? WeightType::q4_1 : WeightType::f32, put_blocks);
 }
 
 }  // namespace caravan

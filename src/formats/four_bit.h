@@ -15,6 +15,8 @@ namespace caravan {
 inline constexpr uint32_t codes_per_word = 8;
 inline constexpr uint32_t codes_per_block = 32;
 
+constexpr uint32_t nibble_of(uint32_t word, uint32_t place) { return word >> (4 * place) & 15; }
+
 /// Gives each nibble of `word` a byte.
 constexpr uint64_t spread_nibbles(uint32_t word) {
   uint64_t bits = word;
@@ -30,7 +32,7 @@ using IntegerRows = std::function<std::vector<Integer>(Range rows)>;
 /// The bits of `words`, which is called f32 only because its values have four bytes.
 IntegerRows<uint32_t> word_rows(Tensor words);
 
-/// A weight is (its code − a zero point) × its group's scale.
+/// Without a minimum, a weight is (its code − a zero point) × its group's scale.
 struct FourBitMatrix {
   /// Column k is nibble k mod 8, from the lowest, of word k / 8 of its row.
   IntegerRows<uint32_t> codes;
@@ -52,5 +54,9 @@ bool has_groups_of_128(const FourBitMatrix& matrix);
 /// For a zero point with each scale, which must fit in f16: Q4_Z128 if the groups allow it, and
 /// else Q4_Z32.
 Tensor asymmetric_tensor(FourBitMatrix matrix, IntegerRows<uint8_t> zero_points);
+
+/// For weights that are code × scale + minimum, with a minimum for each scale: Q4_1 if both fit in
+/// f16, and else F32.
+Tensor minimum_tensor(FourBitMatrix matrix, Tensor minimums);
 
 }  // namespace caravan

@@ -25,6 +25,11 @@ struct PlainFourBit {
     }
   }
 
+  Tensor by_group(const std::vector<float>& values) const {
+    const std::string bytes(reinterpret_cast<const char*>(values.data()), values.size() * 4);
+    return stored_tensor({WeightType::f32, rows, groups}, memory_source("floats", bytes), 0);
+  }
+
   FourBitMatrix packed() const {
     const auto words = [this](Range range) {
       std::vector<uint32_t> result(range.size() * columns / 8);
@@ -33,9 +38,7 @@ struct PlainFourBit {
       }
       return result;
     };
-    const auto file =
-        memory_source("scales", {reinterpret_cast<const char*>(scales.data()), scales.size() * 4});
-    return {words, stored_tensor({WeightType::f32, rows, groups}, file, 0), block_groups};
+    return {words, by_group(scales), block_groups};
   }
 
   IntegerRows<uint8_t> zero_rows() const {
@@ -89,6 +92,18 @@ TEST(FourBit, AsymmetricWeightsTakeTheLargestBlocksThatTheirGroupsAllow) {
     const PlainFourBit plain(groups, 1);
     const Tensor tensor = asymmetric_tensor(plain.packed(), plain.zero_rows());
     EXPECT_EQ(tensor.type, type);
+    plain.expect_held_by(tensor);
+  }
+}
+
+TEST(FourBit, WeightsWithMinimumsKeepTheirValuesWhateverTheirScales) {
+  for (const float factor : {1.0F, 0x1p-30F}) {
+    PlainFourBit plain({0, 1, 1}, factor);
+    plain.zeros.assign(plain.zeros.size(), 4);
+    std::vector<float> minimums = plain.scales;
+    for (float& minimum : minimums) minimum *= -4;
+    const Tensor tensor = minimum_tensor(plain.packed(), plain.by_group(minimums));
+    EXPECT_EQ(tensor.type, factor == 1 ? WeightType::q4_1 : WeightType::f32);
     plain.expect_held_by(tensor);
   }
 }

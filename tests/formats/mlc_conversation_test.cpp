@@ -19,7 +19,7 @@ TokenizerSettings settings_for(const std::string& config) {
 TEST(MlcConversation, StopsAtTokensWhereItCanAndOtherwiseAtText) {
   const TokenizerSettings settings = settings_for(R"({"conv_template": {
     "roles": {"user": "", "assistant": ""}, "seps": [""],
-    "stop_str": ["<end>", "a", ""], "stop_token_ids": [3, 3, 99]}})");
+    "stop_str": ["<end>", "a", ""], "stop_token_ids": [2, 3, 3, 99]}})");
   EXPECT_THAT(settings.end_tokens, testing::UnorderedElementsAre(1, 3));
   EXPECT_THAT(settings.chat_stops, testing::ElementsAre("a"));
 }

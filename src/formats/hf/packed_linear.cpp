@@ -29,8 +29,6 @@ using PackedFormat = LinearPacking::Format;
 
 constexpr uint32_t max_packed_side = 1 << 21;
 
-uint32_t nibble_of(uint32_t word, uint32_t place) { return word >> (4 * place) & 15; }
-
 uint32_t place_of_output(uint32_t output, PackedFormat format) {
   const uint32_t within = output % codes_per_word;
   return format == PackedFormat::awq ? within / 2 + within % 2 * 4 : within;
@@ -163,6 +161,13 @@ class PackedLayer {
 
     FourBitMatrix matrix{stored_codes(), stored_scales(), block_groups(groups, order)};
     if (!std::ranges::is_sorted(groups)) {
+      if (stem_.find(".experts.") != std::string::npos) {
+        fail(
+            "{}: its experts are in act-order (desc_act), each with its own order of inputs, which "
+            "Caravan does not support. Use a copy without desc_act, or one with a group size of "
+            "-1.",
+            codes_.file->name());
+      }
       const Tensor positions = vector_tensor({order.begin(), order.end()});
       matrix.codes = reordered_codes(std::move(matrix.codes), positions);
       tensors[stem_ + "order"] = positions;

@@ -127,6 +127,9 @@ ChatFormat conversation_format(const Settings& conversation, const Tokenizer& to
 void add_conversation_stops(const Settings& conversation, const Tokenizer& tokenizer,
                             TokenizerSettings& settings) {
   std::vector<TokenId> ids = conversation_ids(conversation, "stop_token_ids");
+  // MLC's templates stop at Llama's `</s>` with any vocabulary, but to Qwen that id is "#".
+  constexpr TokenId llama_end = 2;
+  if (!tokenizer.is_control(llama_end)) std::erase(ids, llama_end);
   if (conversation.has("stop_str")) {
     for (const std::string& stop : conversation.texts("stop_str")) {
       // An answer does not show a control token, so its text would never be seen.

@@ -18,6 +18,7 @@ constexpr Quantization quantizations[] = {
     {"q4f16_0", Matrices::packed_transposed},
     {"q4f16_1", Matrices::packed},
     {"q4f16_2", Matrices::packed},
+    {"q4f32_0", Matrices::packed_transposed},
     {"q4f32_1", Matrices::packed},
     {"q4bf16_0", Matrices::packed_transposed},
     {"q4bf16_1", Matrices::packed},
@@ -28,6 +29,19 @@ constexpr Quantization quantizations[] = {
 
 constexpr uint32_t mlc_zero_point = 7;
 constexpr uint32_t max_scale_side = 1 << 21;
+
+/// The lower (0) or upper (1) half of each of `words`, which is a bf16.
+Tensor half_of_words(const Tensor& words, uint32_t half) {
+  Tensor view{WeightType::bf16, words.rows, words.columns};
+  view.read = [words, half](uint64_t row, std::span<std::byte> out) {
+    std::vector<std::byte> pairs(2 * out.size());
+    words.read(row, pairs);
+    for (size_t at = 0; at < out.size(); at += 2) {
+      std::copy_n(&pairs[2 * (at + half)], 2, &out[at]);
+    }
+  };
+  return view;
+}
 
 Tensor packed_matrix(const std::string& stem, const RawTensor& codes, const RawTensor& scales,
                      bool transposed) {
@@ -48,10 +62,15 @@ Tensor packed_matrix(const std::string& stem, const RawTensor& codes, const RawT
                        static_cast<uint32_t>(raw.shape[input_axis])};
     return (transposed ? transposed_tensor : stored_tensor)(sides, raw.file, raw.offset);
   };
-  FourBitMatrix matrix{word_rows(view(codes, WeightType::f32)),
-                       view(scales, float_type_of(stem + "q_scale", scales))};
-  matrix.block_groups.resize(matrix.scales.columns);
+  FourBitMatrix matrix{word_rows(view(codes, WeightType::f32))};
+  matrix.block_groups.resize(scales.shape[input_axis]);
   std::iota(matrix.block_groups.begin(), matrix.block_groups.end(), 0);
+  if (scales.dtype == "U32") {  // In 2023 the q4f32 kinds had a minimum beside each scale.
+    const Tensor pairs = view(scales, WeightType::f32);
+    matrix.scales = half_of_words(pairs, 0);
+    return minimum_tensor(std::move(matrix), half_of_words(pairs, 1));
+  }
+  matrix.scales = view(scales, float_type_of(stem + "q_scale", scales));
   return symmetric_tensor(std::move(matrix), mlc_zero_point);
 }
 
