@@ -13,7 +13,7 @@ namespace caravan::jinja {
 
 inline constexpr Bytes max_source_size = mebibytes(1);
 inline constexpr uint32_t max_syntax_nesting = 200;
-inline constexpr uint64_t max_steps = 30'000'000;
+inline constexpr uint64_t max_steps = 20'000'000;
 inline constexpr uint32_t max_recursion = 1000;
 inline constexpr uint32_t max_value_nesting = 128;
 inline constexpr uint64_t max_range_length = 100'000;  ///< As in Jinja's sandbox.

@@ -50,10 +50,10 @@ FormatSpec parse_format_spec(const Text& text, bool for_number) {
 
 /// With `precision` significant digits, in fixed notation for exponents below `fixed_limit`.
 std::string general_notation(double number, int precision, int fixed_limit, bool keep_zeros) {
-  std::string text = fmt::format("{:.{}e}", number, precision - 1);
+  std::string text = scientific_notation(number, precision - 1);
   const int exponent = std::stoi(text.substr(text.find('e') + 1));
   if (exponent >= -4 && exponent < fixed_limit) {
-    text = fmt::format("{:.{}f}", number, precision - 1 - exponent);
+    text = fixed_notation(number, precision - 1 - exponent);
   }
   if (keep_zeros || text.find('.') == not_found) return text;
   const size_t end = std::min(text.find('e'), text.size());
@@ -65,8 +65,8 @@ std::string general_notation(double number, int precision, int fixed_limit, bool
 std::string finite_digits(double magnitude, const FormatSpec& spec) {
   const auto precision = static_cast<int>(spec.precision.value_or(6));
   const int significant = std::max(precision, 1);
-  if (is_one_of(spec.type, "eE")) return fmt::format("{:.{}e}", magnitude, precision);
-  if (is_one_of(spec.type, "fF%")) return fmt::format("{:.{}f}", magnitude, precision);
+  if (is_one_of(spec.type, "eE")) return scientific_notation(magnitude, precision);
+  if (is_one_of(spec.type, "fF%")) return fixed_notation(magnitude, precision);
   if (spec.type != 0) return general_notation(magnitude, significant, significant, spec.alternate);
   if (!spec.precision) return real_repr(magnitude);
   const std::string text =
@@ -176,7 +176,7 @@ Text format_number(const Value& number, const FormatSpec& spec) {
   }
   std::string digits =
       whole ? whole_digits(number.integer(), spec) : real_digits(number.real(), spec);
-  spend(8 + 2 * digits.size());
+  spend(8 + digits.size() / 8);
 
   std::string prefix;
   if (std::signbit(number.real()) && !std::isnan(number.real())) {

@@ -48,8 +48,8 @@ Value round_to_nearest(const Value& number, int64_t digits) {
   }
   if (!number.is(Kind::real)) return number.integer();
   // Through decimal text, since scaling would round twice.
-  return parse_real(fmt::format("{:.{}f}", number.real(), std::min(digits, finest_digit)))
-      .value_or(0);
+  const auto decimals = static_cast<int>(std::min(digits, finest_digit));
+  return parse_real(fixed_notation(number.real(), decimals)).value_or(0);
 }
 
 Value round_filter(const Value& value, const Arguments& arguments) {
@@ -77,8 +77,8 @@ Value filesizeformat_filter(const Value& value, const Arguments& arguments) {
   std::string_view prefixes = binary ? "KMGTPEZY" : "kMGTPEZY";
   double next_unit = base * base;
   for (; prefixes.size() > 1 && *bytes >= next_unit; next_unit *= base) prefixes.remove_prefix(1);
-  return Text(
-      fmt::format("{:.1f} {}{}B", base * *bytes / next_unit, prefixes[0], binary ? "i" : ""));
+  return Text(fmt::format("{} {}{}B", fixed_notation(base * *bytes / next_unit, 1), prefixes[0],
+                          binary ? "i" : ""));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Numeral {
 };
 
 Numeral numeral_in(std::string_view text) {
+  spend(4 + text.size());
   Numeral numeral{false, std::string(change_case(strip(Text(text), nullptr), Case::lower).view())};
   numeral.negative = numeral.body.starts_with('-');
   if (numeral.negative || numeral.body.starts_with('+')) numeral.body.erase(0, 1);
@@ -38,6 +39,16 @@ int64_t base_of_prefix(std::string_view body) {
   return body.starts_with("0x") ? 16 : body.starts_with("0o") ? 8 : body.starts_with("0b") ? 2 : 0;
 }
 
+std::string in_notation(double number, std::chars_format notation, int decimals) {
+  constexpr size_t longest_without_decimals = 311;
+  std::string text(longest_without_decimals + static_cast<size_t>(decimals), ' ');
+  const char* end =
+      std::to_chars(text.data(), text.data() + text.size(), number, notation, decimals).ptr;
+  text.resize(static_cast<size_t>(end - text.data()));
+  spend(8 + text.size() / 2);
+  return text;
+}
+
 }  // namespace
 
 void fail_integer_overflow() { fail("an integer grows past the limit of 64 bits"); }
@@ -47,6 +58,14 @@ std::string real_repr(double number) {
   spend(4);
   const std::string text = fmt::format("{}", number);
   return text.find_first_of(".en") == not_found ? text + ".0" : text;
+}
+
+std::string fixed_notation(double number, int decimals) {
+  return in_notation(number, std::chars_format::fixed, decimals);
+}
+
+std::string scientific_notation(double number, int decimals) {
+  return in_notation(number, std::chars_format::scientific, decimals);
 }
 
 std::optional<int64_t> parse_integer(std::string_view text, int64_t base) {

@@ -14,6 +14,10 @@ namespace caravan::jinja {
 /// The shortest text that reads back as `number`: "1.0", "1e+16", "inf".
 std::string real_repr(double number);
 
+/// With exactly `decimals` digits after the point, correctly rounded.
+std::string fixed_notation(double number, int decimals);
+std::string scientific_notation(double number, int decimals);
+
 /// `int(text, base)`, in which base 0 means "as the prefix says"; nothing if that is an error.
 std::optional<int64_t> parse_integer(std::string_view text, int64_t base);
 /// `float(text)`; nothing if that is an error.

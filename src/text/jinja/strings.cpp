@@ -80,7 +80,7 @@ size_t find_first(std::string_view text, std::string_view part, size_t from) {
   const auto* found = static_cast<const char*>(
       memmem(text.data() + from, text.size() - from, part.data(), part.size()));
   const size_t end = found == nullptr ? text.size() : static_cast<size_t>(found - text.data());
-  spend(1 + (end - from + part.size()) / 16);
+  spend(1 + (end - from + part.size()) / 8);
   return found == nullptr ? not_found : end;
 }
 

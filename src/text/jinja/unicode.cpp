@@ -41,6 +41,7 @@ std::u32string expansion_of(char32_t code, int options) {
 }
 
 bool is_case_ignorable(char32_t code) {
+  spend();
   return std::u32string_view(U"'.:^`·‘’").find(code) != std::u32string_view::npos ||
          in_category(code, UTF8PROC_CATEGORY_LM) || in_category(code, UTF8PROC_CATEGORY_MN) ||
          in_category(code, UTF8PROC_CATEGORY_CF);
@@ -79,7 +80,9 @@ void append_capital(std::string& out, char32_t code, Case target) {
 void append_in_case(std::string& out, std::string_view text, Character character, Case target) {
   const char32_t code = character.code;
   if (code < 0x80) {
-    append_utf8(out, simple_case(code, target));
+    const bool capital = target == Case::upper || target == Case::title;
+    const bool flips = capital ? code >= 'a' && code <= 'z' : code >= 'A' && code <= 'Z';
+    out += static_cast<char>(flips ? code ^ ('a' ^ 'A') : code);
   } else if (target == Case::upper || target == Case::title) {
     append_capital(out, code, target);
   } else if (target == Case::folded || code == dotted_capital_i) {
