@@ -45,16 +45,17 @@ bool is_named_phi3(std::string name) {
   return name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
 }
 
-void define_tokens(const Vocabulary& vocabulary, TokenizerDefinition& definition) {
+void define_tokens(Vocabulary& vocabulary, TokenizerDefinition& definition) {
+  const StringList spellings = std::move(vocabulary.tokens);  // Freed before the merges are built.
   const bool is_phi3 = vocabulary.kind == "llama" && is_named_phi3(vocabulary.model_name);
   std::string respelled;
-  for (TokenId id = 0; id < vocabulary.tokens.size(); ++id) {
+  for (TokenId id = 0; id < spellings.size(); ++id) {
     const TokenType type = vocabulary.types.empty() ? TokenType::normal : vocabulary.types[id];
     if (type > TokenType::byte) {
       fail("{}: token {} has the type {}, but the types go from 0 to 6. Download it again.",
            vocabulary.source, id, static_cast<int>(type));
     }
-    std::string_view spelling = vocabulary.tokens[id];
+    std::string_view spelling = spellings[id];
     if (vocabulary.kind == "bytes" && type == TokenType::normal) {
       respelled.clear();
       append_spelled_bytes(respelled, spelling);
@@ -140,7 +141,6 @@ Tokenizer make_tokenizer(Vocabulary vocabulary) {
   check_vocabulary(vocabulary);
   TokenizerDefinition definition(vocabulary.source);
   define_tokens(vocabulary, definition);
-  vocabulary.tokens = {};
 
   if (vocabulary.kind == "llama") {
     define_sentencepiece(vocabulary, definition);

@@ -102,16 +102,15 @@ TextPipeline read_normalizer_spec(const ProtobufRecord& normalizer, const Tokeni
   if (const std::string_view rules = normalizer.bytes(normalizer_field::charsmap); !rules.empty()) {
     steps.emplace_back(CharacterMap(rules, source));
   }
-  if (normalizer.flag(normalizer_field::remove_extra_spaces, true)) {
-    steps.emplace_back(ReplaceStep{Regex("  +", source), " "});
-    steps.emplace_back(ReplaceStep{Regex(R"(\A | \z)", source), ""});
-  }
+  const bool trims = normalizer.flag(normalizer_field::remove_extra_spaces, true);
+  if (trims) steps.emplace_back(ReplaceStep{Regex(R"(\A +|(?<= ) +)", source), ""});
   if (normalizer.flag(normalizer_field::add_dummy_prefix, true) &&
       config.add_prefix_space.value_or(true)) {
     steps.emplace_back(PrefixStep{.prefix = " ", .only_at_start = !config.legacy});
     pipeline.decoding.dropped_spaces = 1;
   }
   if (normalizer.flag(normalizer_field::escape_spaces, true)) steps.push_back(mark_spaces_step());
+  if (trims) steps.emplace_back(ReplaceStep{Regex(R"((?<![ ▁])[ ▁]++\z)", source), ""});
   return pipeline;
 }
 

@@ -33,8 +33,10 @@ Bpe::Bpe(TokenTable tokens, const std::optional<SpelledMerges>& merges, BpeOptio
     const auto token = tokens_.find(byte_token_spelling(static_cast<uint8_t>(byte)));
     byte_tokens_[byte] = options_.byte_fallback ? token.value_or(no_token) : no_token;
   }
-  // Where the mark has no token it may be dropped or fused, so that it separates nothing.
-  if (!tokens_.find(space_mark)) precedes_space_.set();
+  // Characters that are dropped or fused may give a mark any neighbour.
+  if (!tokens_.find(space_mark) || (!options_.byte_fallback && !options_.unknown)) {
+    precedes_space_.set();
+  }
   for (TokenId token = 0; token < tokens_.size(); ++token) {
     const std::string_view spelling = tokens_.spelling(token);
     for (size_t at = 0; (at = spelling.find(space_mark, at + 1)) != std::string_view::npos;) {

@@ -92,7 +92,6 @@ StagedTokens stage_added_tokens(TokenizerDefinition& definition) {
     }
     if (!raw) staged.normalized.push_back(std::move(*token));
   }
-  definition.added = {};
   return staged;
 }
 

@@ -22,7 +22,7 @@ void TokenTable::set(uint64_t id, std::string_view spelling, TokenType type) {
   longest_spelling_ = std::max(longest_spelling_, spelling.size());
 
   if (indexed_count_ < index_.capacity()) return enter_in_index(token);
-  index_ = HashIndex(indexed_count_);
+  index_ = HashIndex(size());
   indexed_count_ = 0;
   for (TokenId each = 0; each < size(); ++each) enter_in_index(each);
 }
