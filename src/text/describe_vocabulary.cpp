@@ -39,13 +39,15 @@ StringList cut_probe(std::span<const TextStep> steps, std::string_view probe,
   return pieces;
 }
 
-// llama.cpp does without NFC, which leaves nearly all text as it is.
+bool is_nfc_step(const TextStep& step) {
+  const auto* form = std::get_if<UnicodeForm>(&step);
+  return form != nullptr && *form == UnicodeForm::nfc;
+}
+
+// NFC has a key of its own.
 std::vector<TextStep> steps_without_nfc(const TextPipeline& pipeline) {
-  std::vector<TextStep> steps;
-  for (const TextStep& step : pipeline.normalizers) {
-    const auto* form = std::get_if<UnicodeForm>(&step);
-    if (form == nullptr || *form != UnicodeForm::nfc) steps.push_back(step);
-  }
+  std::vector<TextStep> steps = pipeline.normalizers;
+  std::erase_if(steps, is_nfc_step);
   steps.insert(steps.end(), pipeline.pre_tokenizers.begin(), pipeline.pre_tokenizers.end());
   return steps;
 }
@@ -177,6 +179,7 @@ Vocabulary describe_vocabulary(const Tokenizer& tokenizer) {
         list ? scores_from_merges(list->merges(), tokenizer.size()) : parts.bpe.options().scores;
     if (swallows_space_like_phi3(tokenizer)) vocabulary.model_name = "Phi-3";
   }
+  vocabulary.nfc = std::ranges::any_of(parts.pipeline.normalizers, is_nfc_step);
   describe_tokens(tokenizer, vocabulary);
   describe_settings(tokenizer, vocabulary);
   return vocabulary;

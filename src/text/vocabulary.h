@@ -51,7 +51,7 @@ struct Vocabulary {
   std::optional<bool> add_bos;           ///< `add_bos_token`
   std::optional<bool> add_eos;           ///< `add_eos_token`
   std::optional<bool> add_space_prefix;  ///< `add_space_prefix`
-  bool nfc = false;  ///< Text is put in Unicode's NFC first, which GGUF cannot ask for.
+  bool nfc = false;                      ///< `normalizer.nfc`: text is put in Unicode's NFC first
 
   std::string chat_template;            ///< `tokenizer.chat_template`
   std::string tool_chat_template;       ///< `tokenizer.chat_template.tool_use`

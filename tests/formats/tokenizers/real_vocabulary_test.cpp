@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <iterator>
 #include <sstream>
 
@@ -34,7 +35,8 @@ void expect_vocabulary_cases(const Tokenizer& tokenizer, const std::string& name
 class RealVocabulary : public testing::Test {
  protected:
   void SetUp() override {
-    if (!exists(shared_data_path("vocab"))) GTEST_SKIP() << "needs the shared data";
+    if (!std::filesystem::exists(shared_data_path("vocab")))
+      GTEST_SKIP() << "needs the shared data";
   }
 
   static Tokenizer open_shared(const std::string& folder, const std::string& file) {

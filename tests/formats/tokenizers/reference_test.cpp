@@ -67,6 +67,7 @@ TEST(NamedPreTokenizers, MatchLlamaCpp) {
 TEST(DescribeVocabulary, NamesAPreTokenizerOrSaysThatItCannot) {
   const Json cases = expected_tokenizer_cases("byte_level.json");
   EXPECT_EQ(describe_variant(cases, "NFC").pre_tokenizer, "gpt-2");
+  EXPECT_TRUE(describe_variant(cases, "NFC").nfc);
   for (const char* variant : {"digits", "prefix_space", "lowercase"}) {
     EXPECT_TRUE(
         fails_with([&] { describe_variant(cases, variant); }, {"tokenizer.json", "no name"}));
