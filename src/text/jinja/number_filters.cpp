@@ -76,7 +76,10 @@ Value filesizeformat_filter(const Value& value, const Arguments& arguments) {
   if (*bytes < base) return Text(fmt::format("{} Bytes", truncate_real(*bytes)));
   std::string_view prefixes = binary ? "KMGTPEZY" : "kMGTPEZY";
   double next_unit = base * base;
-  for (; prefixes.size() > 1 && *bytes >= next_unit; next_unit *= base) prefixes.remove_prefix(1);
+  while (prefixes.size() > 1 && *bytes >= next_unit) {
+    prefixes.remove_prefix(1);
+    next_unit *= base;
+  }
   return Text(fmt::format("{} {}{}B", fixed_notation(base * *bytes / next_unit, 1), prefixes[0],
                           binary ? "i" : ""));
 }

@@ -101,18 +101,22 @@ TEST(JinjaLimits, BoundTheSource) {
   EXPECT_TRUE(is_refused(repeated_source("{% if 1 %}", 5000), {"nests deeper"}));
 }
 
-TEST(JinjaLimits, BoundTheWork) {
-  EXPECT_TRUE(is_refused(iterated("'a' * 1000000", "ns.x + ''", 99999), {"steps"}));
+TEST(JinjaLimits, BoundNumbers) {
   EXPECT_TRUE(is_refused("{{ range(100001) }}", {"range", "100000"}));
   EXPECT_TRUE(is_refused("{{ 9 ** 99 }}", {"64 bits"}));
 }
 
-TEST(JinjaLimits, CountEveryPassOfALoopAgainstASharedBudget) {
-  const StepBudget nearly_spent;
-  spend(max_steps - 100'000);
-  EXPECT_TRUE(
-      is_refused("{% set r = 'a' * 999 %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}",
-                 {"steps"}));
+TEST(JinjaLimits, CountLoopsCopiesAndComparisonsAsWork) {
+  for (const std::string& source : {
+           std::string("{% for i in 'a' * 999 %}{% for j in 'a' * 999 %}{% endfor %}{% endfor %}"),
+           iterated("'a' * 9999", "ns.x + ns.x[:1]", 2000),
+           iterated("[[], []]", "[[ns.x[0]] * 2, [ns.x[1]] * 2]", 60, "ns.x[0] == ns.x[1]"),
+       }) {
+    const StepBudget nearly_spent;
+    spend(max_steps - 100'000);
+    EXPECT_TRUE(is_refused(source, {"steps"})) << source;
+  }
+  EXPECT_EQ(render_for_test("{{ 'a new budget' }}").text, "a new budget");
 }
 
 TEST(JinjaLimits, BoundRecursion) {
