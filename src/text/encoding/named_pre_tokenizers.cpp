@@ -11,9 +11,9 @@
 namespace caravan {
 namespace {
 
-// The parts that most patterns are made of.
-namespace part {
+namespace word_patterns {
 
+// The parts that most patterns are made of.
 constexpr auto contraction = R"((?i:'s|'t|'re|'ve|'m|'ll|'d))";
 constexpr auto word = R"([^\r\n\p{L}\p{N}]?\p{L}+)";
 constexpr auto digit = R"(\p{N})";
@@ -57,36 +57,28 @@ constexpr auto afmoe_asian =
 constexpr auto jais_spaces = R"((?:\s{512}|\s{256}|\s{128}|\s{64}|\s{32}|\s{16}|\s{8}|\s{4})"
                              R"(|\s{1,2})(?!\S)|\s)";
 
-}  // namespace part
-
 std::string either(std::initializer_list<std::string_view> alternatives) {
   return fmt::format("{}", fmt::join(alternatives, "|"));
 }
 
 // A word that ends where a capital follows a small letter, as in o200k.
 std::string cased_word(bool with_contraction, std::string_view class_suffix = "") {
-  const std::string ending = with_contraction ? fmt::format("{}?", part::contraction) : "";
+  const std::string ending = with_contraction ? fmt::format("{}?", contraction) : "";
   return fmt::format(R"({0}[{1}{3}]*[{2}{3}]+{4}|{0}[{1}{3}]+[{2}{3}]*{4})",
-                     R"([^\r\n\p{L}\p{N}]?)", part::capital, part::small, class_suffix, ending);
+                     R"([^\r\n\p{L}\p{N}]?)", capital, small, class_suffix, ending);
 }
 
-std::string gpt4_style(std::string_view word, std::string_view number,
-                       std::string_view symbols = part::symbols) {
-  return either({part::contraction, word, number, symbols, part::line_ends, part::spaces});
+std::string gpt4_style(std::string_view letters, std::string_view number,
+                       std::string_view others = symbols) {
+  return either({contraction, letters, number, others, line_ends, spaces});
 }
 
 std::string o200k_style(bool with_contraction, std::string_view number) {
-  return either({cased_word(with_contraction), number, part::symbols_and_slashes, part::line_ends,
-                 part::spaces});
+  return either({cased_word(with_contraction), number, symbols_and_slashes, line_ends, spaces});
 }
 
-std::vector<NamedPreTokenizer> list_pre_tokenizers() {
-  using namespace part;
+std::vector<NamedPreTokenizer> like_gpt2() {
   const std::string gpt2(gpt2_pattern);
-  const std::string llama3 = gpt4_style(word, three_digits);
-  const std::string qwen2 = gpt4_style(word, digit);
-  const std::string o200k = o200k_style(true, three_digits);
-  const std::string deepseek3 = either({deepseek_word, deepseek_symbols, line_ends, spaces});
   return {
       {{"gpt-2", "phi-2", "mpt", "olmo", "jais", "trillion", "granite-docling", "exaone4",
         "gigachat", "a.x-4.0", "mellum", "modern-bert", "roberta-bpe", "jina-es", "jina-de",
@@ -95,41 +87,29 @@ std::vector<NamedPreTokenizer> list_pre_tokenizers() {
       {{"smollm", "starcoder", "refact", "command-r", "codeshell", "exaone", "minerva-7b",
         "mellum2"},
        {digit, gpt2}},
+      {{"default"}, {R"([\p{P}$+<=>^~|]+)", gpt2, digits, "[0-9]{3}"}},
+      {{"falcon"}, {R"([\p{P}$+<=>^~|`]+)", gpt2, "[0-9]{3}"}},
+      {.names = {"chameleon"},
+       .patterns = {"<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", R"([\t\n]| {4}| {2})", digit,
+                    R"([\p{P}!-/:-@\[-`{-~])", gpt2},
+       .add_bos = true},
+  };
+}
+
+std::vector<NamedPreTokenizer> like_gpt4() {
+  const std::string llama3 = gpt4_style(word, three_digits);
+  const std::string qwen2 = gpt4_style(word, digit);
+  return {
       {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3", "falcon-h1", "midm-2.0", "lfm2",
                  "jina-v5-nano"},
        .patterns = {llama3},
        .whole_words = true,
        .add_bos = true},
       {{"dbrx", "smaug-bpe", "chatglm-bpe"}, {llama3}},
+      {.names = {"glm4", "glm5"}, .patterns = {llama3}, .whole_words = true},
       {{"qwen2", "deepseek-r1-qwen", "stablelm2", "megrez", "hunyuan", "solar-open", "grok-2",
         "kormo", "f2llmv2", "domyn-edge", "bailingmoe", "bailingmoe2", "llada-moe"},
        {qwen2}},
-      {{"gpt-4o", "llama4", "minimax-m2", "kanana2", "talkie"}, {o200k}},
-      {.names = {"tekken", "pixtral"},
-       .patterns = {o200k_style(false, digit)},
-       .whole_words = true,
-       .add_bos = true},
-      {{"default"}, {R"([\p{P}$+<=>^~|]+)", gpt2, digits, "[0-9]{3}"}},
-      {{"falcon"}, {R"([\p{P}$+<=>^~|`]+)", gpt2, "[0-9]{3}"}},
-      {{"deepseek-llm"},
-       {R"([\r\n])", deepseek_cased_word,
-        R"(\s?[!-/:-~\uFF01-\uFF0F\uFF1A-\uFF5E\u2018-\u201F\u3000-\u3002]+)", R"((?<!\s)\s++\z)",
-        deepseek_asian, digits}},
-      {{"deepseek-coder"}, {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", deepseek_asian, digit}},
-      {{"deepseek-v3", "hunyuan-dense", "joyai-llm", "hy_v4"},
-       {three_digits, han_and_kana, deepseek3}},
-      {{"bloom", "poro-chat", "gpt3-finnish"}, {bloom_word}},
-      {{"viking"}, {bloom_word, digit}},
-      {.names = {"chameleon"},
-       .patterns = {"<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", R"([\t\n]| {4}| {2})", digit,
-                    R"([\p{P}!-/:-@\[-`{-~])", gpt2},
-       .add_bos = true},
-      {.names = {"glm4", "glm5"}, .patterns = {llama3}, .whole_words = true},
-      {.names = {"inkling2", "granite-embed-multi-97m"}, .patterns = {o200k}, .whole_words = true},
-      {.names = {"tekken-num3"},
-       .patterns = {o200k_style(false, thousands)},
-       .whole_words = true,
-       .add_bos = true},
       {{"qwen35"},
        {gpt4_style(R"([^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+)", digit,
                    R"( ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)")}},
@@ -145,6 +125,22 @@ std::vector<NamedPreTokenizer> list_pre_tokenizers() {
        .whole_words = true},
       {{"jais-2"}, {either({contraction, word, three_digits, symbols, line_ends, jais_spaces})}},
       {{"ufakzeka"}, {either({word, digit, symbols, line_ends, spaces})}},
+  };
+}
+
+std::vector<NamedPreTokenizer> like_o200k() {
+  const std::string o200k = o200k_style(true, three_digits);
+  return {
+      {{"gpt-4o", "llama4", "minimax-m2", "kanana2", "talkie"}, {o200k}},
+      {.names = {"inkling2", "granite-embed-multi-97m"}, .patterns = {o200k}, .whole_words = true},
+      {.names = {"tekken", "pixtral"},
+       .patterns = {o200k_style(false, digit)},
+       .whole_words = true,
+       .add_bos = true},
+      {.names = {"tekken-num3"},
+       .patterns = {o200k_style(false, thousands)},
+       .whole_words = true,
+       .add_bos = true},
       {{"kimi-k2"},
        {either({R"(\p{Han}+)", cased_word(true, R"(&&[^\p{Han}])"), three_digits, symbols,
                 line_ends, spaces})}},
@@ -155,10 +151,30 @@ std::vector<NamedPreTokenizer> list_pre_tokenizers() {
       {{"flint"},
        {three_digits, han_and_kana,
         either({cased_word(true), deepseek_symbols, line_ends, spaces})}},
+  };
+}
+
+std::vector<NamedPreTokenizer> like_deepseek() {
+  const std::string deepseek3 = either({deepseek_word, deepseek_symbols, line_ends, spaces});
+  return {
+      {{"deepseek-llm"},
+       {R"([\r\n])", deepseek_cased_word,
+        R"(\s?[!-/:-~\uFF01-\uFF0F\uFF1A-\uFF5E\u2018-\u201F\u3000-\u3002]+)", R"((?<!\s)\s++\z)",
+        deepseek_asian, digits}},
+      {{"deepseek-coder"}, {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", deepseek_asian, digit}},
+      {{"deepseek-v3", "hunyuan-dense", "joyai-llm", "hy_v4"},
+       {three_digits, han_and_kana, deepseek3}},
       {{"spark2_5"},
        {three_digits, han_and_kana, either({deepseek_word, R"( ?[\p{P}\p{S}]+|[\r\n])", spaces}),
         digit}},
       {{"afmoe"}, {thousands, afmoe_asian, deepseek3}},
+  };
+}
+
+std::vector<NamedPreTokenizer> remaining() {
+  return {
+      {{"bloom", "poro-chat", "gpt3-finnish"}, {bloom_word}},
+      {{"viking"}, {bloom_word, digit}},
       {{"superbpe"}, {digits, thousands}},
       {{"zonos3"}, {R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S))"}},
       {.names = {"gemma4", "granite-embed-multi-311m"}, .add_bos = true, .marks_spaces = true},
@@ -166,6 +182,15 @@ std::vector<NamedPreTokenizer> list_pre_tokenizers() {
   };
 }
 
+std::vector<NamedPreTokenizer> list_all() {
+  std::vector<NamedPreTokenizer> all;
+  for (const auto& group : {like_gpt2(), like_gpt4(), like_o200k(), like_deepseek(), remaining()}) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+}  // namespace word_patterns
 }  // namespace
 
 std::vector<TextStep> NamedPreTokenizer::steps() const {
@@ -177,7 +202,7 @@ std::vector<TextStep> NamedPreTokenizer::steps() const {
 }
 
 std::span<const NamedPreTokenizer> named_pre_tokenizers() {
-  static const std::vector<NamedPreTokenizer> all = list_pre_tokenizers();
+  static const std::vector<NamedPreTokenizer> all = word_patterns::list_all();
   return all;
 }
 

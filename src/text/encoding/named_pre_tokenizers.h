@@ -24,7 +24,7 @@ struct NamedPreTokenizer {
   std::vector<TextStep> steps() const;
 };
 
-/// Those that every version of llama.cpp knows come first.
+/// Of those that cut alike, the one that older versions of llama.cpp know comes first.
 std::span<const NamedPreTokenizer> named_pre_tokenizers();
 
 /// Fails, naming `source` and the known names, if there is none called `name`.
