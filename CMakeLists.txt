@@ -29,3 +29,8 @@ caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample ca
 caravan_folder(cli caravan_engine CLI11::CLI11)
 
 include(cmake/kernels.cmake)
+
+add_executable(caravan src/cli/main.cpp)
+target_link_libraries(caravan PRIVATE caravan_cli)
+set_source_files_properties(src/cli/command_line.cpp PROPERTIES
+                            COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")

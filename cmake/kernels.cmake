@@ -22,3 +22,7 @@ elseif(CMAKE_SIZEOF_VOID_P EQUAL 8 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64
   caravan_kernel_set(arm/neon.cpp)
   caravan_kernel_set(arm/neon_dot.cpp -march=armv8.2-a+dotprod)
 endif()
+
+# At -O2 GCC vectorises only loops of a known length.
+set_source_files_properties(src/kernels/rows.cpp PROPERTIES COMPILE_OPTIONS -O3
+                            SKIP_UNITY_BUILD_INCLUSION ON)

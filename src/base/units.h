@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace caravan {
@@ -22,6 +23,9 @@ constexpr Bytes mebibytes(uint64_t count) { return {count << 20}; }
 
 /// "17 bytes", "1.5 GiB".
 std::string to_string(Bytes size);
+
+/// Reads "900M", "1.5G" or "2GiB", all in powers of 1024; nothing if it is no such size.
+std::optional<Bytes> parse_size(const std::string& text);
 
 using TokenId = uint32_t;
 

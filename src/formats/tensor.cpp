@@ -1,14 +1,34 @@
 #include "formats/tensor.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/checked.h"
 #include "base/error.h"
 
 namespace caravan {
+namespace {
+
+// Room for a row or so on the stack: the embedding is read for each token, which must not allocate.
+template <class Element>
+class RowScratch {
+ public:
+  std::span<Element> take(size_t count) {
+    if (count <= small_.size()) return std::span(small_).first(count);
+    large_.resize(count);
+    return large_;
+  }
+
+ private:
+  std::array<Element, 65536 / sizeof(Element)> small_;
+  std::vector<Element> large_;
+};
+
+}  // namespace
 
 void Tensor::read_values(uint64_t first_row, std::span<float> out) const {
-  std::vector<std::byte> stored(stored_bytes(type, out.size()));
+  RowScratch<std::byte> scratch;
+  const auto stored = scratch.take(stored_bytes(type, out.size()));
   read(first_row, stored);
   decode_weights(type, stored, out);
 }
@@ -109,11 +129,11 @@ Tensor convert_tensor(Tensor source, WeightType type) {
   view.read = [source = std::move(source), type, row_bytes = view.row_bytes()](
                   uint64_t row, std::span<std::byte> out) {
     // Few enough rows at a time that their floats stay in the cache.
-    const uint64_t batch_rows = std::max<uint64_t>(1, 32768 / source.columns);
-    std::vector<float> values;
+    const uint64_t batch_rows = std::max<uint64_t>(1, 16384 / source.columns);
+    RowScratch<float> scratch;
     while (!out.empty()) {
       const uint64_t count = std::min<uint64_t>(out.size() / row_bytes, batch_rows);
-      values.resize(count * source.columns);
+      const auto values = scratch.take(count * source.columns);
       source.read_values(row, values);
       encode_weights(type, values, out.first(count * row_bytes));
       out = out.subspan(count * row_bytes);

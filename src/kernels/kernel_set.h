@@ -29,9 +29,10 @@ inline constexpr float vanishing_activation = 1e-30F;
 struct TileProduct {
   const std::byte* tile;
   uint32_t blocks;  ///< Columns / 32.
-  /// `ActivationBlock`s for quantized weights, otherwise blocks of 32 floats. Block b of token t
-  /// is number b · `input_stride` + t.
+  /// Blocks of 32 floats, or `ActivationBlock`s. Block b of token t is number b · `input_stride` +
+  /// t.
   const void* input;
+  bool quantized_input;  ///< Only for quantized weights.
   uint32_t input_stride;
   uint32_t tokens;
   float* out;  ///< [tokens][32], overwritten.
@@ -65,10 +66,11 @@ inline constexpr uint32_t max_attention_rows = 96;
 /// Queries that read one KV head of one sequence.
 struct AttentionTask {
   uint32_t rows;         ///< At most `max_attention_rows`.
-  const float* queries;  ///< [rows][stride], already scaled.
+  const float* queries;  ///< [rows][stride]
   /// [rows]: the positions that each sees, never none. Neither end falls from row to row.
   const Range* visible;
   const float* sinks;  ///< [rows], or null: a score that takes weight but has no value.
+  float scale;         ///< Multiplies each score.
   float soft_cap;      ///< 0 for none.
   CacheShape cache;
   const std::byte* pages;      ///< The head's pages, followed by `cache_slack_bytes`.
@@ -88,10 +90,19 @@ struct KernelSet {
   void (*activate)(Activation f, float limit, float* values, const float* up, size_t count);
   /// Quantizes `count` blocks. An infinity or a NaN spoils its block's scale, so it stays visible.
   void (*quantize)(const float* values, ActivationBlock* out, size_t count);
-  /// Puts one position's key and value, each padded to whole blocks, into a cache page.
+  /// Puts one position's key and value into a cache page. It may read to the end of their last
+  /// block.
   void (*store)(CacheShape shape, const float* key, const float* value, uint32_t slot,
                 std::byte* page);
   void (*attend)(const AttentionTask&);
+
+  /// Loops that show the processor's limits; null for the reference. The last two return how many
+  /// multiply-adds they did.
+  struct Probes {
+    void (*read)(const std::byte* from, size_t bytes);
+    uint64_t (*integer_products)(const ActivationBlock& input, uint32_t rounds);
+    uint64_t (*float_products)(float factor, uint32_t rounds);
+  } probes;
 };
 
 struct InstructionSet {

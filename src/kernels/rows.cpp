@@ -49,11 +49,7 @@ float inverse_rms(float sum_of_squares, uint32_t length, float epsilon) {
 void rms_normalize(float* __restrict values, uint32_t length, const float* __restrict weights,
                    float epsilon) {
   const float factor = inverse_rms(strided_sum(values, length, square), length, epsilon);
-  for (size_t block = 0; block < length; block += block_size) {
-    for (size_t i = 0; i < block_size; ++i) {
-      values[block + i] = values[block + i] * factor * weights[block + i];
-    }
-  }
+  for (size_t i = 0; i < length; ++i) values[i] = values[i] * factor * weights[i];
 }
 
 void layer_normalize(float* __restrict values, uint32_t length, const float* __restrict weights,
@@ -62,12 +58,8 @@ void layer_normalize(float* __restrict values, uint32_t length, const float* __r
       strided_sum(values, length, [](float x) { return x; }) / static_cast<float>(length);
   const float factor = inverse_rms(
       strided_sum(values, length, [mean](float x) { return square(x - mean); }), length, epsilon);
-  for (size_t block = 0; block < length; block += block_size) {
-    for (size_t i = 0; i < block_size; ++i) {
-      values[block + i] =
-          (values[block + i] - mean) * factor * weights[block + i] + bias[block + i];
-    }
-  }
+  for (size_t i = 0; i < length; ++i)
+    values[i] = (values[i] - mean) * factor * weights[i] + bias[i];
 }
 
 void rotary_angles(uint32_t position, std::span<const float> frequencies, float factor,

@@ -4,7 +4,7 @@
 #include <span>
 
 // The light arithmetic between products. It needs no fused multiply-add, so plain code is quick and
-// gives the same bits everywhere. Arrays are padded with zeros to whole blocks of 32.
+// gives the same bits everywhere.
 
 namespace caravan {
 

@@ -22,7 +22,7 @@ class AttentionCase {
     for (uint32_t end = length_ - tokens + 1; end <= length_; ++end) {
       visible_.insert(visible_.end(), group, {end - std::min(end, window), end});
     }
-    queries_ = random_floats(random_, visible_.size() * stride_, 0.4F);
+    queries_ = random_floats(random_, visible_.size() * stride_);
     if (seed % 4 == 1) sinks_ = random_floats(random_, visible_.size(), 3);
     soft_cap_ = seed % 5 == 2 ? 4 : 0;
     page_table_.resize(ceil_div(length_, page_positions));
@@ -47,8 +47,8 @@ class AttentionCase {
     const std::vector<std::byte> pages = fill_cache(kernels);
     std::vector<float> out(visible_.size() * stride_);
     kernels.attend({static_cast<uint32_t>(visible_.size()), queries_.data(), visible_.data(),
-                    sinks_.empty() ? nullptr : sinks_.data(), soft_cap_, shape_, pages.data(),
-                    page_table_.data(), out.data(), stride_});
+                    sinks_.empty() ? nullptr : sinks_.data(), scale, soft_cap_, shape_,
+                    pages.data(), page_table_.data(), out.data(), stride_});
     std::vector<float> heads;
     for (auto row = out.begin(); row != out.end(); row += stride_) {
       heads.insert(heads.end(), row, row + shape_.head_size);
@@ -66,7 +66,8 @@ class AttentionCase {
         const std::byte* page = &pages[page_offset(p)];
         double score = 0;
         for (uint32_t i = 0; i < shape_.head_size; ++i) {
-          score += double{queries_[row * stride_ + i]} * cached_key(shape_, page, p % 32, i);
+          score +=
+              scale * double{queries_[row * stride_ + i]} * cached_key(shape_, page, p % 32, i);
         }
         const double weight =
             std::exp(soft_cap_ == 0 ? score : soft_cap_ * std::tanh(score / soft_cap_));
@@ -84,6 +85,8 @@ class AttentionCase {
   size_t page_offset(size_t position) const {
     return size_t{page_table_[position / page_positions]} * shape_.page_bytes();
   }
+
+  static constexpr float scale = 0.4F;
 
   std::mt19937 random_;
   CacheShape shape_{};

@@ -13,6 +13,7 @@ struct ProductCase {
   uint32_t rows;
   uint32_t columns;
   uint32_t tokens;
+  bool quantized_input = info(type).quantized();
   uint32_t blocks = ceil_div(columns, block_size);
   uint32_t stride = tokens + 3;
   std::vector<std::byte> stored;
@@ -36,19 +37,18 @@ struct ProductCase {
   }
 
   float twin(size_t index, size_t token) const {
-    return info(type).quantized()
-               ? reference::dot(type, row(index), &quantized[token], stride)
-               : reference::dot(type, row(index), &floats[token * block_size], stride);
+    return quantized_input ? reference::dot(type, row(index), &quantized[token], stride)
+                           : reference::dot(type, row(index), &floats[token * block_size], stride);
   }
 
   std::vector<float> multiply(const KernelSet& kernels) const {
     std::vector<std::byte> tile(tile_bytes(type, columns), std::byte{0xFF});
     pack_tile(type, columns, stored, tile.data());
     const void* input = floats.data();
-    if (info(type).quantized()) input = quantized.data();
+    if (quantized_input) input = quantized.data();
     std::vector<float> out(size_t{tokens} * block_size, NAN);
     kernels.multiply.at(static_cast<size_t>(type))(
-        {tile.data(), blocks, input, stride, tokens, out.data()});
+        {tile.data(), blocks, input, quantized_input, stride, tokens, out.data()});
     return out;
   }
 };
@@ -65,10 +65,11 @@ TEST_P(Product, TilesAreAsLargeAsTheFile) {
 
 TEST_P(Product, EverySetEqualsTheTwinBitForBit) {
   bool extreme = false;
-  for (const uint32_t tokens : {1, 1, 2, 3, 5, 11, 12, 23}) {
+  for (const uint32_t tokens : {1, 1, 2, 3, 5, 11, 12, 23, 7}) {
     const uint32_t rows = tokens % 2 == 0 ? 1 + random_() % 32 : 32;
     const uint32_t columns = round_up<uint32_t>(1 + random_() % 600, format_.block_values);
     ProductCase product{format_.type, rows, columns, tokens};
+    if (tokens == 7) product.quantized_input = false;
     product.fill(random_, extreme);
     extreme = !extreme;
 

@@ -32,6 +32,7 @@ PartialAttention attend_segment(const AttentionTask& task, const float* query, R
     for (uint32_t i = 0; i < task.cache.head_size; ++i) {
       score = std::fma(cached_key(task.cache, page_of(p), p % page_positions, i), query[i], score);
     }
+    score *= task.scale;
     if (task.soft_cap != 0)
       score = vector::soft_cap<OneLane>(OneLane::Floats{score}, task.soft_cap)[0];
     scores[p % attention_segment] = score;

@@ -40,7 +40,7 @@ void multiply(WeightType type, const TileProduct& product, size_t inputs_per_blo
 
 template <WeightType type>
 void multiply_tile(const TileProduct& product) {
-  if (info(type).quantized()) return multiply<ActivationBlock>(type, product, 1);
+  if (product.quantized_input) return multiply<ActivationBlock>(type, product, 1);
   multiply<float>(type, product, block_size);
 }
 
@@ -96,13 +96,17 @@ float dot(WeightType type, std::span<const std::byte> row, const ActivationBlock
 
 float dot(WeightType type, std::span<const std::byte> row, const float* input, size_t stride,
           float sum) {
-  const size_t value_bytes = info(type).block_bytes;
-  std::array<float, block_size> weights{};
-  for (; !row.empty(); input += stride * block_size) {
-    const size_t count = std::min<size_t>(block_size, row.size() / value_bytes);
-    decode_weights(type, row.first(count * value_bytes), std::span(weights).first(count));
-    for (size_t i = 0; i < count; ++i) sum = std::fma(weights[i], input[i], sum);
-    row = row.subspan(count * value_bytes);
+  const WeightTypeInfo& format = info(type);
+  std::array<float, max_block_values> weights{};
+  for (size_t column = 0; !row.empty();) {
+    const size_t count =
+        std::min(weights.size(), row.size() / format.block_bytes * format.block_values);
+    decode_weights(type, row.first(stored_bytes(type, count)), std::span(weights).first(count));
+    for (size_t i = 0; i < count; ++i, ++column) {
+      const float value = input[column / block_size * stride * block_size + column % block_size];
+      sum = std::fma(weights[i], value, sum);
+    }
+    row = row.subspan(stored_bytes(type, count));
   }
   return sum;
 }

@@ -130,6 +130,7 @@ class Attention {
                                    2 * (i / block_size * page_positions + slot + lane));
         });
       }
+      sums.for_each([&](F& sum, int /*row*/, int /*v*/) { sum *= task_.scale; });
       sums.write(&weights_[0][at], attention_segment);
     }
   }

@@ -103,4 +103,23 @@ void multiply_float(const TileProduct& product) {
   });
 }
 
+/// Continues the product's sums with 32 columns of floats, times one block of each token.
+template <class V>
+[[gnu::flatten, gnu::noinline]] void add_float_block(const Floats<V> (*columns)[V::block_vectors],
+                                                     const float* input,
+                                                     const TileProduct& product) {
+  in_runs<V::float_rows>(product.tokens, [&](size_t first, auto count) {
+    using Sums = FloatSums<V, count>;
+    for (uint32_t row = 0; row < block_size; row += Sums::width) {
+      Sums sums;
+      sums.read(product.out + first * block_size + row, block_size);
+      for (uint32_t i = 0; i < block_size; ++i) {
+        sums.add(input + first * block_size + i, block_size,
+                 [&](int lane) { return columns[i][(row + lane) / V::lanes]; });
+      }
+      sums.write(product.out + first * block_size + row, block_size);
+    }
+  });
+}
+
 }  // namespace caravan::vector

@@ -4,6 +4,7 @@
 #include "kernels/vector/codebook_formats.h"
 #include "kernels/vector/float_product.h"
 #include "kernels/vector/k_formats.h"
+#include "kernels/vector/probes.h"
 #include "kernels/vector/quantize.h"
 #include "kernels/vector/quantized_product.h"
 #include "kernels/vector/simple_formats.h"
@@ -34,6 +35,7 @@ constexpr KernelSet kernel_table() {
       .quantize = quantize<V>,
       .store = store_position<V>,
       .attend = attend<V>,
+      .probes = {probe_reading<V>, probe_integer_products<V>, probe_float_products<V>},
   };
 }
 

@@ -123,6 +123,16 @@ CARAVAN_INLINE Words<V> look_up_each_lane(const uint32_t* table, Words<V> indice
   return entries;
 }
 
+/// Makes the compiler have `value` in a register here, and forget what it knew of it.
+template <class Vector>
+CARAVAN_INLINE void pin([[maybe_unused]] Vector& value) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#endif
+}
+
 template <int value>
 using Constant = std::integral_constant<int, value>;
 

@@ -2,6 +2,7 @@
 
 #include "kernels/kernel_set.h"
 #include "kernels/vector/block_reader.h"
+#include "kernels/vector/float_product.h"
 
 namespace caravan::vector {
 
@@ -166,33 +167,69 @@ template <class V, class Codes>
   });
 }
 
-template <class V, class Format>
-[[gnu::flatten]] void multiply_quantized(const TileProduct& product) {
-  if (product.tokens == 1) return multiply_one<V, Format>(product);
-
-  using Codes = typename Format::Codes;
-  constexpr uint32_t block_bytes = block_shape(Format::type).tile_bytes();
-  const auto* inputs = static_cast<const ActivationBlock*>(product.input);
-  const std::byte* block = product.tile;
-  __builtin_memset(product.out, 0, sizeof(float) * product.tokens * block_size);
-  Panel<V, Codes> panel;
-  for (uint32_t done = 0; done < product.blocks; done += panel.blocks) {
-    panel.blocks = smaller(product.blocks - done, panel.most_blocks);
-    const uint32_t stored_blocks = panel.blocks * block_size / Format::block_values;
-    for (uint32_t i = 0; i < stored_blocks; ++i, block += block_bytes) {
-      auto* groups = panel.groups + i * (Format::block_values / Codes::group);
+/// For inputs that stay floats: the weights' exact values, a block at a time.
+template <class V, class Codes>
+[[gnu::flatten, gnu::noinline]] void multiply_panel_by_floats(const Panel<V, Codes>& panel,
+                                                              const float* inputs,
+                                                              const TileProduct& product) {
+  Floats<V> columns[block_size][V::block_vectors];
+  for (size_t block = 0; block < panel.blocks; ++block) {
 #pragma GCC unroll 1
+    for (uint32_t i = 0; i < block_size; ++i) {
+      const auto& group = panel.groups[block * panel.parts + i / Codes::group];
       for (int v = 0; v < V::block_vectors; ++v) {
-        const auto keep = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
-          unroll<Codes::quads>([&](auto quad) { groups[group].codes[quad][v] = quad_at(quad); });
-          groups[group].scales[v] = scale;
-          if constexpr (Codes::has_minimum) groups[group].minimums[v] = minimum;
-        };
-        Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), keep);
+        Words<V> codes = group.codes[i % Codes::group / 4][v];
+        if constexpr (Codes::full_range) codes ^= V::byte_zero * each_byte;
+        const Ints<V> code = as<Ints<V>>(codes << (24 - i % 4 * 8)) >> 24;
+        columns[i][v] = group.scales[v] * to_floats<V>(code - Codes::zero);
+        if constexpr (Codes::has_minimum) columns[i][v] -= group.minimums[v];
       }
     }
-    multiply_panel(panel, inputs + size_t{done} * product.input_stride, product, block,
-                   stored_blocks * block_bytes);
+    add_float_block<V>(columns, inputs + block * product.input_stride * block_size, product);
+  }
+}
+
+/// Unpacks `panel.blocks` blocks, and returns where the next ones start.
+template <class V, class Format>
+[[gnu::flatten, gnu::noinline]] const std::byte* fill_panel(Panel<V, typename Format::Codes>& panel,
+                                                            const std::byte* block) {
+  using Codes = typename Format::Codes;
+  auto* groups = panel.groups;
+  for (uint32_t left = panel.blocks * block_size / Format::block_values; left > 0; --left) {
+#pragma GCC unroll 1
+    for (int v = 0; v < V::block_vectors; ++v) {
+      const auto keep = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
+        unroll<Codes::quads>([&](auto quad) { groups[group].codes[quad][v] = quad_at(quad); });
+        groups[group].scales[v] = scale;
+        if constexpr (Codes::has_minimum) groups[group].minimums[v] = minimum;
+      };
+      Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), keep);
+    }
+    block += block_shape(Format::type).tile_bytes();
+    groups += Format::block_values / Codes::group;
+  }
+  return block;
+}
+
+template <class V, class Format>
+void multiply_quantized(const TileProduct& product) {
+  if (product.tokens == 1 && product.quantized_input) return multiply_one<V, Format>(product);
+
+  __builtin_memset(product.out, 0, sizeof(float) * product.tokens * block_size);
+  Panel<V, typename Format::Codes> panel;
+  const std::byte* block = product.tile;
+  for (uint32_t done = 0; done < product.blocks; done += panel.blocks) {
+    panel.blocks = smaller(product.blocks - done, panel.most_blocks);
+    const std::byte* next = fill_panel<V, Format>(panel, block);
+    const size_t first = size_t{done} * product.input_stride;
+    if (product.quantized_input) {
+      multiply_panel(panel, static_cast<const ActivationBlock*>(product.input) + first, product,
+                     next, static_cast<uint32_t>(next - block));
+    } else {
+      multiply_panel_by_floats(panel, static_cast<const float*>(product.input) + first * block_size,
+                               product);
+    }
+    block = next;
   }
 }
 

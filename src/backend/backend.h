@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "program/exchange.h"
+#include "program/pieces.h"
+#include "program/step.h"
+
+namespace caravan {
+
+/// Where time went, for one kind of operation.
+struct ProfileEntry {
+  std::string name;
+  bool decoding = false;  ///< In Steps with one token for each sequence, and otherwise in prompts.
+  double seconds = 0;
+  uint64_t bytes = 0;     ///< Of weights and cache, read from memory.
+  uint64_t products = 0;  ///< Multiply-adds.
+  bool integer = false;   ///< Whether those were on int8.
+  CARAVAN_FIELDS(name, decoding, seconds, bytes, products, integer)
+};
+
+/// The most that a device does in a second; 0 where that is unknown.
+struct DeviceLimits {
+  double bytes_read = 0;
+  double integer_products = 0;
+  double float_products = 0;
+};
+
+/// Runs one node's Assignment on one device. It takes all its memory when it is made.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Takes one of the node's pieces. Several threads may load different ones at once.
+  virtual void load(const Piece& piece, std::span<const std::byte> stored) = 0;
+
+  /// Where the node's blocks of the embedded tokens go before `run`: [block][token][32].
+  virtual std::span<float> input(const Step& step) = 0;
+  /// Allocates nothing.
+  virtual void run(const Step& step, Exchange& exchange) = 0;
+  /// The node's blocks of the logits of one of the last Step's outputs.
+  virtual std::span<const float> logits(uint32_t output) const = 0;
+
+  virtual std::vector<ProfileEntry> profile() const = 0;
+  /// Takes a fraction of a second.
+  virtual DeviceLimits measure_limits() = 0;
+};
+
+}  // namespace caravan

@@ -1,0 +1,78 @@
+#include "cli/commands.h"
+
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <cstdio>
+
+#include "cli/terminal.h"
+#include "os/interrupt.h"
+
+namespace caravan {
+namespace {
+
+void execute(const PrintCommand& command, const Output& /*output*/) { print_answer(command.text); }
+
+struct Ending {
+  const char* kind;
+  int status;
+};
+
+Ending ending_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::bad_input: return {"bad_input", 1};
+    case ErrorKind::usage: return {"usage", 2};
+    case ErrorKind::does_not_fit: return {"does_not_fit", 3};
+    case ErrorKind::node_lost: return {"node_lost", 4};
+    case ErrorKind::interrupted: return {"interrupted", 128 + interrupting_signal()};
+    case ErrorKind::internal: break;
+  }
+  return {"internal", 1};
+}
+
+int report_failure(const Error& error, bool json) {
+  const Ending ending = ending_for(error.kind());
+  print_note(fmt::format("caravan: {}", error.what()));
+  if (json) {
+    const Json node = error.node().empty() ? Json() : Json(error.node());
+    const Json details = {{"kind", ending.kind}, {"message", error.what()}, {"node", node}};
+    // Not through `Output`: the failure may be that it cannot be written.
+    std::puts(to_json_text({{"error", details}}).c_str());
+  }
+  return ending.status;
+}
+
+}  // namespace
+
+void Output::text(std::string_view text) const {
+  if (!json_) print_answer(text);
+}
+
+void Output::result(const Json& object) const {
+  if (json_) print_answer(to_json_text(object) + "\n");
+}
+
+int run_command_line(std::vector<std::string> arguments) {
+  catch_interrupts();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  bool json = false;
+  try {
+    const Command command = parse_command_line(std::move(arguments), json);
+    std::visit([&](const auto& chosen) { execute(chosen, Output(json)); }, command);
+    return 0;
+  } catch (const Error& error) {
+    // A signal to the whole process group ends the other nodes too, which is no loss.
+    const bool interrupted = interrupting_signal() != 0;
+    return report_failure(interrupted ? Error(ErrorKind::interrupted, "interrupted.") : error,
+                          json);
+  } catch (const std::bad_alloc&) {
+    return report_failure(
+        {ErrorKind::does_not_fit, "out of memory. Free some, or use a smaller model."}, json);
+  } catch (const std::exception& error) {
+    return report_failure({ErrorKind::internal, fmt::format("a bug in Caravan: {}", error.what())},
+                          json);
+  }
+}
+
+}  // namespace caravan

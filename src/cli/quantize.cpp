@@ -1,0 +1,37 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "formats/gguf/write_gguf.h"
+#include "model/model.h"
+#include "os/files.h"
+#include "os/interrupt.h"
+#include "os/thread_pool.h"
+
+namespace caravan {
+
+void execute(const QuantizeCommand& command, const Output& output) {
+  const Checkpoint checkpoint = open_model(command.model, download_progress());
+  // What could not run here should not be written either.
+  build_program(checkpoint, {default_context(checkpoint.spec)});
+
+  OutputFile file(command.output_file);
+  ThreadPool pool(command.threads);
+  ProgressBar bar;
+  Bytes size;
+  const auto append = [&](std::span<const std::byte> bytes) {
+    throw_if_interrupted();
+    file.append(bytes);
+    size += {bytes.size()};
+  };
+  const auto run_tasks = [&](size_t count, const std::function<void(size_t)>& task) {
+    pool.run(count, [&](uint32_t index, uint32_t /*thread*/) { task(index); });
+  };
+  write_gguf(checkpoint, {append, run_tasks,
+                          [&](Bytes done, Bytes total) { bar.show("writing", done, total); }});
+  file.commit();
+  print_note(fmt::format("wrote {} ({})", command.output_file, to_string(size)));
+  output.result({{"path", command.output_file}, {"bytes", size.count}});
+}
+
+}  // namespace caravan

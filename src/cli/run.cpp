@@ -1,0 +1,115 @@
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "cli/npy_file.h"
+#include "cli/prompt.h"
+#include "cli/terminal.h"
+#include "sample/logits.h"
+
+namespace caravan {
+namespace {
+
+// Shows an answer as it comes, or collects it for the JSON result.
+class Answer {
+ public:
+  Answer(const Output& output, size_t most_tokens) : output_(output) {
+    // Room for any ordinary text, so that decoding allocates nothing.
+    if (output.json()) text_.reserve(16 * most_tokens + 4096);
+  }
+  Answer(const Answer&) = delete;
+  Answer& operator=(const Answer&) = delete;
+  // If the answer is cut short, the error should still start on a line of its own.
+  ~Answer() {
+    if (line_open_) print_note("");
+  }
+
+  void add(std::string_view text) {
+    if (output_.json()) {
+      text_ += text;
+      return;
+    }
+    print_answer(text);
+    line_open_ = true;
+  }
+
+  const std::string& finish() {
+    output_.text("\n");
+    line_open_ = false;
+    return text_;
+  }
+
+ private:
+  const Output& output_;
+  std::string text_;
+  bool line_open_ = false;
+};
+
+double per_second(size_t count, double seconds) {
+  return seconds > 0 ? static_cast<double>(count) / seconds : 0;
+}
+
+}  // namespace
+
+void execute(const RunCommand& command, const Output& output) {
+  Job job(command.job);
+  GenerationRequest request = command.request;
+  std::optional<Tokenizer> tokenizer;
+  if (request.prompt.empty() || job.checkpoint().read_tokenizer)
+    tokenizer = tokenizer_of(job.checkpoint());
+  if (request.prompt.empty()) {
+    request.prompt = make_prompt(command.prompt, *tokenizer, FileReading::as_text).tokens;
+    // A model can start from nothing but its BOS.
+    if (request.prompt.empty() && tokenizer->settings().bos)
+      request.prompt = {*tokenizer->settings().bos};
+  }
+  if (command.prompt.uses_template()) {
+    std::ranges::copy(tokenizer->settings().chat_stops, std::back_inserter(request.stops));
+  }
+  std::optional<NpyFile> dump;
+  if (command.logits_file)
+    dump.emplace(*command.logits_file, job.checkpoint().spec.vocabulary_size);
+  Engine& engine = job.plan();
+  check_prompt(engine, request.prompt);
+  const double load_seconds = job.load();
+
+  Answer answer(output, std::min(request.max_tokens, engine.context()));
+  LogitsHash hash;
+  const auto on_logits = [&](std::span<const float> logits) {
+    if (output.json()) hash.add_row(logits);
+    if (dump) dump->add_row(logits);
+  };
+  const Generation generation = generate(
+      engine, tokenizer, request, {on_logits, [&](std::string_view text) { answer.add(text); }});
+  if (!tokenizer) output.text(fmt::format("{}", fmt::join(generation.tokens, " ")));
+  const std::string& text = answer.finish();
+  if (dump) dump->commit();
+
+  const double prompt_rate = per_second(request.prompt.size(), generation.prompt_seconds);
+  const double decode_rate = per_second(generation.decode_steps, generation.decode_seconds);
+  if (generation.finish == Generation::Finish::context_full) {
+    print_note(fmt::format("note: the context is full at {} tokens. Raise -c for a longer answer.",
+                           engine.context()));
+  }
+  print_note(fmt::format(
+      "loaded in {:.2f} s; {} prompt tokens at {:.1f} tokens/s; {} new at {:.1f} tokens/s",
+      load_seconds, request.prompt.size(), prompt_rate, generation.tokens.size(), decode_rate));
+  Json result = {
+      {"prompt_tokens", request.prompt},
+      {"tokens", generation.tokens},
+      {"text", text},
+      {"finish_reason", generation.finish == Generation::Finish::stop ? "stop" : "length"},
+      {"logits_hash", hash.text()},
+      {"seed", request.sampling.seed},
+      {"recoveries", 0},
+      {"accepted_draft_tokens", 0},
+      {"timings",
+       {{"load_s", load_seconds},
+        {"prompt_tokens_per_s", prompt_rate},
+        {"decode_tokens_per_s", decode_rate}}}};
+  job.report(result);
+  output.result(result);
+}
+
+}  // namespace caravan

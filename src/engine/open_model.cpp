@@ -1,0 +1,75 @@
+#include "engine/open_model.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "formats/recipe.h"
+#include "model/random_weights.h"
+#include "os/files.h"
+
+namespace caravan {
+namespace {
+
+// "models/llama.gguf" has the form of a hub name, but is surely a mistyped path.
+bool meant_as_path(const std::filesystem::path& path) {
+  const std::string ending = path.extension();
+  const bool model_file = ending == ".gguf" || ending == ".safetensors" || ending == ".json" ||
+                          ending == ".m" || ending == ".t" || ending == ".bin";
+  return model_file && path.string().find(':') == std::string::npos &&
+         !path.string().starts_with("hf.co/") && !path.string().starts_with("huggingface.co/");
+}
+
+}  // namespace
+
+ModelLocation locate_model(const std::string& name, const PullOptions& pull) {
+  std::filesystem::path path = name;
+  std::error_code error;
+  if (!std::filesystem::exists(path, error)) {
+    const std::optional<HubName> hub_name =
+        meant_as_path(path) ? std::nullopt : parse_hub_name(name);
+    if (!hub_name) {
+      fail(
+          "cannot find {}: {}. Give a model's file, its folder, or its name on Hugging Face as "
+          "owner/repo.",
+          printable(name, 1024), error ? error.message() : "there is no such file or folder");
+    }
+    path = pull_model(*hub_name, pull);
+  }
+  if (std::filesystem::is_directory(path, error)) return {open_folder(path)};
+  return {open_folder(path.has_parent_path() ? path.parent_path() : "."), path.filename()};
+}
+
+Checkpoint open_model(const ModelRequest& request, const PullProgress& progress) {
+  const PullOptions description{.wanted = PullOptions::Wanted::description, .progress = progress};
+  Checkpoint checkpoint = open_checkpoint(locate_model(
+      request.name, request.random_weights ? description : PullOptions{.progress = progress}));
+  if (!request.tokenizer.empty()) {
+    checkpoint.read_tokenizer = [location = locate_model(request.tokenizer, description)] {
+      return open_tokenizer(location);
+    };
+  }
+  if (request.random_weights) checkpoint = with_random_weights(std::move(checkpoint));
+  return quantize_checkpoint(std::move(checkpoint), request.quantize);
+}
+
+Tokenizer tokenizer_of(const Checkpoint& checkpoint) {
+  if (!checkpoint.read_tokenizer) {
+    fail("{} has no tokenizer. Put one beside it, or name one with --tokenizer.",
+         checkpoint.source);
+  }
+  Tokenizer tokenizer = checkpoint.read_tokenizer();
+  // Gemma 3's tokenizer ends in a token for images, which its text-only models have no row for.
+  const uint32_t spare_ids =
+      tokenizer.spelling(tokenizer.size() - 1) == "<image_soft_token>" ? 1 : 0;
+  if (tokenizer.size() > checkpoint.spec.vocabulary_size + spare_ids) {
+    fail(
+        "the tokenizer does not belong to {}: it has ids up to {}, but the model's embedding has "
+        "{} "
+        "rows. Use the tokenizer that came with the model.",
+        checkpoint.source, tokenizer.size() - 1, checkpoint.spec.vocabulary_size);
+  }
+  return tokenizer;
+}
+
+}  // namespace caravan

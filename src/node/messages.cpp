@@ -1,0 +1,38 @@
+#include "node/messages.h"
+
+namespace caravan {
+namespace {
+
+constexpr Bytes max_message = mebibytes(64);
+
+}  // namespace
+
+void Messenger::reserve_for_steps(const Capacity& capacity, size_t window_count) {
+  const size_t words_per_run = 3 + window_count * capacity.table_length();
+  buffer_.reserve(
+      64 + 4 * (capacity.step_tokens + capacity.step_outputs + capacity.sequences * words_per_run));
+}
+
+Bytes Messenger::send_buffer(Rank to) {
+  const auto length = static_cast<uint32_t>(buffer_.size());
+  transport_.post_send(to, std::as_bytes(std::span(&length, 1)));
+  transport_.post_send(to, buffer_);
+  transport_.wait();
+  return {sizeof length + length};
+}
+
+WireReader Messenger::receive(Rank from) {
+  uint32_t length = 0;
+  transport_.post_receive(from, std::as_writable_bytes(std::span(&length, 1)));
+  transport_.wait();
+  if (length > max_message.count) {
+    fail("node {} sent a message of {}; the limit is {}. Run one version on all nodes.",
+         index_of(from), to_string(Bytes{length}), to_string(max_message));
+  }
+  buffer_.resize(length);
+  transport_.post_receive(from, buffer_);
+  transport_.wait();
+  return WireReader(buffer_);
+}
+
+}  // namespace caravan

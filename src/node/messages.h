@@ -1,0 +1,65 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.h"
+#include "base/wire.h"
+#include "comm/transport.h"
+
+// The conversation between the coordinator and each other node:
+//
+//   node: NodeResources      coordinator: Assignment, then the bytes of each Piece in order
+//   coordinator: Order::step, a Step, the node's blocks of the input
+//                            node: its blocks of each row of logits
+//   coordinator: Order::report            node: NodeReport
+
+namespace caravan {
+
+enum class Order : uint8_t { step, report };
+
+/// What a node has done so far.
+struct NodeReport {
+  Bytes peak;    ///< Resident memory.
+  Bytes loaded;  ///< Weights received.
+  Bytes sent;    ///< Loading aside.
+  double compute_seconds = 0;
+  double wait_seconds = 0;
+  std::vector<ProfileEntry> profile;
+  CARAVAN_FIELDS(peak, loaded, sent, compute_seconds, wait_seconds, profile)
+};
+
+/// Sends and receives values of any length over a Transport. Both block.
+class Messenger {
+ public:
+  explicit Messenger(Transport& transport) : transport_(transport) {}
+
+  /// After this, no Step within the capacity makes it allocate.
+  void reserve_for_steps(const Capacity& capacity, size_t window_count);
+
+  template <class... Parts>
+  Bytes send(Rank to, const Parts&... parts) {
+    buffer_.clear();
+    WireWriter writer(buffer_);
+    (writer.put(parts), ...);
+    return send_buffer(to);
+  }
+
+  /// Valid until the next call.
+  WireReader receive(Rank from);
+
+  template <class Message>
+  Message receive_as(Rank from) {
+    WireReader reader = receive(from);
+    auto message = reader.take<Message>();
+    reader.finish();
+    return message;
+  }
+
+ private:
+  Bytes send_buffer(Rank to);
+
+  Transport& transport_;
+  std::vector<std::byte> buffer_;
+};
+
+}  // namespace caravan

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "program/assignment.h"
+
+namespace caravan {
+
+/// What a device adds to a node's needs.
+struct DeviceTraits {
+  uint32_t threads;
+};
+
+/// One attention layer's cache: for each KV head that the node holds, a pool of pages.
+struct CacheRegion {
+  uint64_t offset = 0;
+  uint64_t head_bytes = 0;
+};
+
+/// Every byte that a node will use, as offsets into one block of memory. It is the only memory
+/// formula: the planner adds it up, and the node allocates from it.
+struct Layout {
+  std::vector<uint64_t> weights;    ///< By `WeightId`: matrix after matrix, tile after tile.
+  std::vector<CacheRegion> caches;  ///< By operation; set for each `Attend`.
+  std::vector<uint64_t> buffers;    ///< By `BufferId`. Those never alive together may overlap.
+  uint64_t thread_scratch = 0;
+  uint64_t bytes_per_thread = 0;
+
+  Bytes weight_bytes;
+  Bytes cache_bytes;
+  Bytes scratch_bytes;
+
+  Bytes total() const { return weight_bytes + cache_bytes + scratch_bytes; }
+};
+
+Layout lay_out(const Assignment& assignment, const DeviceTraits& device);
+
+/// The size of 32 rows of a matrix, or of 32 values of a vector.
+uint64_t held_block_bytes(const Weight& weight);
+
+/// Where the tile of a matrix, or the 32 floats of a vector, at `block` of its axis lies.
+uint64_t weight_offset(const Assignment& assignment, const Layout& layout, WeightId id,
+                       uint32_t matrix, uint32_t block);
+
+/// The size of one block of one row.
+constexpr size_t item_bytes(Storage storage) {
+  return storage == Storage::quantized ? sizeof(ActivationBlock)
+         : storage == Storage::scalars ? sizeof(float)
+                                       : block_size * sizeof(float);
+}
+
+/// A routing holds where each expert's slots start, and then these words for each slot: its token,
+/// its weight, and the choice that it came from.
+inline constexpr size_t routing_words_per_slot = 4;
+
+}  // namespace caravan

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/checked.h"
+#include "base/fields.h"
+#include "base/units.h"
+#include "kernels/cache_page.h"
+
+namespace caravan {
+
+/// The most that Steps will ask of a node. Its memory follows from this.
+struct Capacity {
+  uint32_t context;       ///< Positions in one sequence.
+  uint32_t sequences;     ///< Alive at once.
+  uint32_t step_tokens;   ///< In one Step.
+  uint32_t step_outputs;  ///< Rows of logits from one Step.
+  CacheType cache_type;
+  CARAVAN_FIELDS(context, sequences, step_tokens, step_outputs, cache_type)
+
+  uint32_t table_length() const { return ceil_div(context, page_positions); }
+  /// Pages for the layers that see `window` positions back, 0 being all.
+  uint32_t pool_pages(uint32_t window) const;
+};
+
+/// Consecutive tokens of one sequence.
+struct TokenRun {
+  uint32_t first_position;
+  uint32_t count;
+  uint32_t first_table;  ///< Where its page tables start in `Step::page_tables`.
+  CARAVAN_FIELDS(first_position, count, first_table)
+
+  uint32_t table_length() const { return ceil_div(first_position + count, page_positions); }
+};
+
+/// One batch: all that a node hears while running.
+struct Step {
+  std::vector<TokenId> tokens;  ///< Run after run.
+  std::vector<TokenRun> runs;
+  /// For each run and each of the Program's windows: the cache page of each 32 positions. Entries
+  /// behind the window mean nothing.
+  std::vector<uint32_t> page_tables;
+  std::vector<uint32_t> outputs;  ///< Ascending indexes into `tokens`: whose logits are wanted.
+  CARAVAN_FIELDS(tokens, runs, page_tables, outputs)
+
+  /// Takes all the memory that Steps can need, so that filling one allocates nothing.
+  void reserve(const Capacity& capacity, size_t window_count);
+
+  const uint32_t* page_table(const TokenRun& run, uint32_t page_pool) const {
+    return &page_tables[run.first_table + page_pool * run.table_length()];
+  }
+};
+
+}  // namespace caravan
