@@ -145,7 +145,7 @@ def flagged_tokens(base: Json) -> Json:
 def byte_level_variants(base: Json, rules: bytes) -> dict[str, Json]:
     behaviors = ["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
     charsmap = base64.b64encode(rules).decode()
-    variants = {
+    variants: dict[str, Json] = {
         "gpt2": {},
         "prefix_space": {"pre_tokenizer": byte_level(add_prefix_space=True)},
         "ignore_merges": {"model": {"ignore_merges": True, "merges": base["model"]["merges"][:50]}},
