@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from caravan_program import Caravan
 from tiny_models import Array
 
 EXPECTED = Path(__file__).parents[1] / "expected"
@@ -17,7 +18,7 @@ def greedy_options(prompt: list[int], steps: int) -> list[str]:
     return ["--prompt-tokens", ids, "-n", str(steps), "--temp", "0", "--ignore-eos"]
 
 
-def dump_logits(caravan: Any, scratch: Path, model: object, *options: str) -> tuple[Any, Array]:
+def dump_logits(caravan: Caravan, scratch: Path, model: object, *options: str) -> tuple[Any, Array]:
     """The JSON of `caravan run`, and a row of logits for each new token."""
     file = scratch / "logits.npy"
     result = caravan.json("run", "-m", model, *options, *FULL_PRECISION, "--dump-logits", file)
