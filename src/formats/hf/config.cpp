@@ -217,18 +217,20 @@ std::vector<std::string> read_hf_biases(const Json& config, const std::string& s
 void add_end_tokens(const Json& config, const std::string& source, uint32_t vocabulary_size,
                     std::vector<TokenId>& end_tokens) {
   constexpr size_t max_end_tokens = 256;
+  const auto is_whole = [](const Json& id) {
+    return id.is_number() && id.get<double>() == std::floor(id.get<double>());
+  };
   const Settings file(config, source);
   for (const Settings& settings : {file, file.nested("text_config")}) {
     const Json* ids = settings.find("eos_token_id");
     if (ids == nullptr) continue;
     // Iterating over a lone number yields that number.
-    if (ids->is_object() || ids->size() > max_end_tokens ||
-        !std::ranges::all_of(*ids, &Json::is_number_integer)) {
+    if (ids->is_object() || ids->size() > max_end_tokens || !std::ranges::all_of(*ids, is_whole)) {
       settings.reject("eos_token_id",
                       fmt::format("a token id or up to {} of them", max_end_tokens));
     }
     for (const Json& value : *ids) {
-      const auto id = value.get<int64_t>();
+      const auto id = value.get<double>();
       if (id >= 0 && id < vocabulary_size && std::ranges::count(end_tokens, id) == 0) {
         end_tokens.push_back(static_cast<TokenId>(id));
       }

@@ -87,9 +87,9 @@ void Settings::refuse(std::string_view key, std::string_view supported) const {
 }
 
 std::string Settings::describe(std::string_view key) const {
-  const Json* value = find(key);
+  const auto value = object_->find(std::string(key));
   return fmt::format("{}: \"{}{}\" is {}", source_, path_, key,
-                     value != nullptr ? printable(to_json_text(*value)) : "missing");
+                     value != object_->end() ? printable(to_json_text(*value)) : "missing");
 }
 
 }  // namespace caravan

@@ -110,6 +110,7 @@ TEST(HfConfig, RefusesOtherMathematicsAndBadValuesByName) {
       {"llama", R"("partial_rotary_factor": 0.5)", "0.5", "only 1"},
       {"llama", R"("hidden_act": "relu2")", "\"relu2\"", "silu"},
       {"llama", R"("hidden_size": "4096")", "hidden_size", "whole number"},
+      {"llama", R"("rope_theta": null)", "rope_theta", "is null"},
       {"llama", R"("num_hidden_layers": -1)", "num_hidden_layers", "-1"},
       {"llama", R"("num_hidden_layers": 4000000000)", "layers", "1024"},
       {"llama", R"("num_attention_heads": 0)", "heads", "is 0"},
@@ -134,7 +135,7 @@ TEST(HfConfig, CollectsEndTokensThatExist) {
   std::vector<TokenId> ids;
   const auto add = [&](const char* text) { add_end_tokens(parse_json(text, "g"), "g", 100, ids); };
   add(R"({"eos_token_id": 7, "text_config": {"eos_token_id": 1}})");
-  add(R"({"eos_token_id": [7, 9, 100, -1]})");
+  add(R"({"eos_token_id": [7, 9.0, 100, -1]})");
   add(R"({"eos_token_id": null})");
   EXPECT_THAT(ids, testing::ElementsAre(7, 1, 9));
   EXPECT_TRUE(fails_with([&] { add(R"({"eos_token_id": "</s>"})"); }, {"eos_token_id", "</s>"}));
