@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from caravan_program import Caravan
 from mock_hub import REPOSITORY, Fault, MockHub, Reply, Request, content_hash
 
-PROGRAM = os.environ.get("CARAVAN", "build/caravan")
 WEIGHTS = random.Random(1).randbytes(300_000)
 HALF = len(WEIGHTS) // 2
 TOKENIZER = {
@@ -38,7 +38,8 @@ TOKENIZE = ("tokenize", "-m", REPOSITORY, "-p", "hi")
 class User:
     """Runs the program with a home of its own, and with no hub but the mock."""
 
-    def __init__(self, hub: MockHub, home: Path) -> None:
+    def __init__(self, caravan: Caravan, hub: MockHub, home: Path) -> None:
+        self.caravan = caravan
         self.hub = hub
         self.home = home
         self.environment = {"HOME": str(home), "HF_ENDPOINT": hub.url}
@@ -48,7 +49,7 @@ class User:
 
     def start(self, *arguments: str) -> "subprocess.Popen[str]":
         return subprocess.Popen(
-            [PROGRAM, *arguments],
+            self.caravan.line(*arguments),
             env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -124,8 +125,8 @@ def hub() -> Iterator[MockHub]:
 
 
 @pytest.fixture
-def user(hub: MockHub, tmp_path: Path) -> User:
-    return User(hub, tmp_path)
+def user(caravan: Caravan, hub: MockHub, tmp_path: Path) -> User:
+    return User(caravan, hub, tmp_path)
 
 
 # What is fetched, and where it goes.
