@@ -30,8 +30,8 @@ struct NeonLanes : Lanes<4> {
     return as<Words>(vqtbl1q_u8(as<uint8x16_t>(bytes), as<uint8x16_t>(indices)));
   }
   template <int size>
-  static Words look_up_words(const uint32_t* table, Words indices) {
-    return look_up_each_lane<V>(table, indices);
+  static Words look_up_pairs(const uint16_t* table, Words indices) {
+    return look_up_one_by_one(table, indices);
   }
 };
 

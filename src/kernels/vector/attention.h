@@ -37,8 +37,7 @@ class Attention {
       totals_[row] = task_.sinks != nullptr ? Total{task_.sinks[row], 1} : Total{lowest, 0};
     }
     __builtin_memset(task_.out, 0, sizeof(float) * task_.rows * task_.stride);
-    const uint32_t end = task_.visible[task_.rows - 1].end;
-    for (start_ = task_.visible[0].begin / attention_segment * attention_segment; start_ < end;
+    for (start_ = task_.visible[0].begin / attention_segment * attention_segment; start_ < end_;
          start_ += attention_segment) {
       uint32_t first = 0;
       uint32_t last = task_.rows;
@@ -72,9 +71,10 @@ class Attention {
             smaller(larger(visible.end, start_) - start_, attention_segment)};
   }
 
+  /// Past the end, which only prefetching asks for, it gives the last page.
   const std::byte* page_at(uint32_t offset) const {
-    return task_.pages +
-           size_t{task_.page_table[(start_ + offset) / page_positions]} * task_.cache.page_bytes();
+    const uint32_t position = smaller(start_ + offset, end_ - 1);
+    return task_.pages + task_.page_table[position / page_positions] * page_bytes_;
   }
 
   template <int rows>
@@ -107,13 +107,12 @@ class Attention {
     const CacheShape shape = task_.cache;
     const size_t stride = task_.stride;
     const float* queries = task_.queries + first_row * stride;
-    const uint32_t last_offset = task_.visible[task_.rows - 1].end - 1 - start_;
     for (uint32_t at = positions.begin / Sums::width * Sums::width; at < positions.end;
          at += Sums::width) {
       const std::byte* page = page_at(at);
       const uint32_t slot = at % page_positions;
       const std::byte* keys = page + slot * Elements::bytes;
-      const std::byte* next_page = page_at(smaller(at + page_positions, last_offset));
+      const std::byte* next_page = page_at(at + page_positions);
       Sums sums;
       sums.clear();
 #pragma GCC unroll 2
@@ -181,6 +180,9 @@ class Attention {
         const size_t slot = at % page_positions;
         const std::byte* value =
             page + shape.values_offset() + slot * position_bytes + dimension * Elements::bytes;
+        // Memory would idle meanwhile, so fetch as much of the next segment's keys.
+        const ptrdiff_t to_next_keys =
+            page_at(at + attention_segment) - page - shape.values_offset();
         [[maybe_unused]] float scales[page_positions];
         if constexpr (scaled) {
           const std::byte* halves =
@@ -192,6 +194,7 @@ class Attention {
         const size_t end = smaller<size_t>(at - slot + page_positions, positions.end);
 #pragma GCC unroll 2
         for (; at < end; ++at, value += position_bytes) {
+          if constexpr (rows <= 8) __builtin_prefetch(value + to_next_keys, 0, 2);
           sums.add(&weights_[first_row][at], attention_segment, [&](int lane) {
             const F read = Elements::read(value + lane * Elements::bytes);
             if constexpr (!scaled) return read;
@@ -216,6 +219,8 @@ class Attention {
   }
 
   const AttentionTask task_;
+  const size_t page_bytes_ = task_.cache.page_bytes();
+  const uint32_t end_ = task_.visible[task_.rows - 1].end;
   uint32_t start_ = 0;  ///< The current segment's first position.
   Total totals_[max_attention_rows];
   alignas(cache_line_bytes) float weights_[V::float_rows][attention_segment];

@@ -9,24 +9,54 @@
 
 namespace caravan::vector {
 
-/// Entries as words with a level's number in each nibble: the low nibbles hold the first four
-/// values, and the high ones any others.
+/// Four entries of a book in each lane.
 template <class V, const auto& book>
-CARAVAN_INLINE Words<V> look_up_entries(Words<V> indices) {
+class Entries {
   using Book = std::remove_cvref_t<decltype(book)>;
+
+ public:
+  /// From two words that each hold two 16-bit indexes: of entries 0 and 2, and of 1 and 3.
+  Entries(Words<V> even, Words<V> odd)
+      : even_(V::template look_up_pairs<Book::entries>(table.data(), even)),
+        odd_(V::template look_up_pairs<Book::entries>(table.data(), odd)) {}
+
+  /// From each index's low byte, and fields `stride` bits apart that start with its other bits.
+  static Entries from_bytes(Words<V> low, Words<V> high = Words<V>{}, int stride = 0) {
+    const uint32_t two_fields = (1U << 2 * stride) - 1;
+    const Words<V> paired = (high & two_fields) | (high >> 2 * stride & two_fields) << 16;
+    constexpr uint32_t high_bits = (Book::entries - 256) * 0x10001;
+    return {(low & 0x00FF00FF) | (paired << 8 & high_bits),
+            (low >> 8 & 0x00FF00FF) | (paired << (8 - stride) & high_bits)};
+  }
+
+  /// The numbers of the levels of four values, a byte each, counting quads through all four
+  /// entries.
+  Words<V> levels(int quad) const {
+    constexpr int quads = Book::width / 4;
+    const Words<V> pair = quad / quads % 2 == 0 ? even_ : odd_;
+    const Words<V> spread = quad / quads < 2 ? (pair & 0xFFFF) | (pair << 12 & 0xFFFF0000)
+                                             : pair >> 16 | (pair >> 4 & 0xFFFF0000);
+    return spread >> (quad % quads * 2) & level_mask * each_byte;
+  }
+
+ private:
+  static constexpr uint32_t level_mask = (1U << Book::level_bits) - 1;
+
+  /// The book, with its bits where `levels` needs the fewest steps to reach them.
   alignas(cache_line_bytes) static constexpr auto table = [] {
-    std::array<uint32_t, Book::entries> words{};
+    std::array<uint16_t, Book::entries> arranged{};
     for (size_t entry = 0; entry < Book::entries; ++entry) {
       for (size_t i = 0; i < Book::width; ++i) {
-        const uint32_t level =
-            book.packed[entry] >> (i * Book::level_bits) & (book.levels.size() - 1);
-        words[entry] |= level << (i % 4 * 8 + i / 4 * 4);
+        const uint32_t level = book.packed[entry] >> (i * Book::level_bits) & level_mask;
+        arranged[entry] |= level << (i % 2 * 8 + i / 2 % 2 * 4 + i / 4 * 2);
       }
     }
-    return words;
+    return arranged;
   }();
-  return V::template look_up_words<Book::entries>(table.data(), indices);
-}
+
+  Words<V> even_;
+  Words<V> odd_;
+};
 
 /// A book's levels, and from 8 on their negatives.
 template <const auto& book>
@@ -79,13 +109,25 @@ CARAVAN_INLINE Floats<V> odd_multiple(Floats<V> scale, Words<V> number) {
   return scale * to_floats<V>(number + number + 1);
 }
 
-/// Quads of the formats with eight values to an entry. Quads come in order, so each look-up serves
-/// two of them.
+/// Emits 32 values as two groups of 16.
+template <class V>
+CARAVAN_INLINE void emit_halves(const auto& emit, int run, const auto& quad_at,
+                                Floats<V> first_scale, Floats<V> second_scale) {
+  emit(2 * run, quad_at, first_scale, Floats<V>{});
+  emit(
+      2 * run + 1, [&](int quad) { return quad_at(4 + quad); }, second_scale, Floats<V>{});
+}
+
 template <class V, const auto& book, class Codes>
-CARAVAN_INLINE auto eight_value_quads(Words<V> signs, const auto& index_at) {
-  return [=, entry = Words<V>{}](int quad) mutable {
-    if (quad % 2 == 0) entry = look_up_entries<V, book>(index_at(quad / 2));
-    return signed_codes<V, book, Codes>(entry >> (quad % 2 * 4) & 15 * each_byte, signs, quad);
+CARAVAN_INLINE auto signed_quads(Entries<V, book> entries, Words<V> signs) {
+  return [=](int quad) { return signed_codes<V, book, Codes>(entries.levels(quad), signs, quad); };
+}
+
+/// The same for books with four values to an entry.
+template <class V, const auto& book, class Codes>
+CARAVAN_INLINE auto signed_quads(Entries<V, book> first, Entries<V, book> second, Words<V> signs) {
+  return [=](int quad) {
+    return signed_codes<V, book, Codes>((quad < 4 ? first : second).levels(quad % 4), signs, quad);
   };
 }
 
@@ -93,10 +135,10 @@ struct Iq2Xxs : Format<WeightType::iq2_xxs, 256, Coding<127, 64, 32>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0) * 0.125F;
-    for (int group = 0; group < 8; ++group) {
-      const Words<V> extras = block.word(2 * group + 1);
-      const auto index_at = [&](int i) { return block.entry(2 * group, i, 8); };
-      emit(group, eight_value_quads<V, iq2_xxs_codebook, Codes>(packed_signs<V>(extras), index_at),
+    for (int run = 0; run < 8; ++run) {
+      const auto entries = Entries<V, iq2_xxs_codebook>::from_bytes(block.word(2 * run));
+      const Words<V> extras = block.word(2 * run + 1);
+      emit(run, signed_quads<V, iq2_xxs_codebook, Codes>(entries, packed_signs<V>(extras)),
            odd_multiple<V>(scale, extras >> 28), Floats<V>{});
     }
   }
@@ -106,12 +148,15 @@ struct Iq2Xs : Format<WeightType::iq2_xs, 256, Coding<127, 64, 16>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0) * 0.125F;
-    for (int group = 0; group < 16; ++group) {
-      const Words<V> word = block.word(group);
-      const Words<V> signs = complete_signs<V>((word >> 9 & 0x7F) | (word >> 17 & 0x7F00));
-      const auto index_at = [&](int i) { return word >> (16 * i) & 511; };
-      emit(group, eight_value_quads<V, iq2_xs_codebook, Codes>(signs, index_at),
-           odd_multiple<V>(scale, block.entry(16, group, 4)), Floats<V>{});
+    for (int run = 0; run < 8; ++run) {
+      // Each short is an index of nine bits, and seven signs.
+      const Words<V> even = (block.word(2 * run) & 0xFFFF) | block.word(2 * run + 1) << 16;
+      const Words<V> odd = block.word(2 * run) >> 16 | (block.word(2 * run + 1) & 0xFFFF0000);
+      const Entries<V, iq2_xs_codebook> entries(even & 0x01FF01FF, odd & 0x01FF01FF);
+      const Words<V> signs = complete_signs<V>((even >> 9 & 0x007F007F) | (odd >> 1 & 0x7F007F00));
+      const Words<V> scales = block.entry(16, run, 8);
+      emit_halves<V>(emit, run, signed_quads<V, iq2_xs_codebook, Codes>(entries, signs),
+                     odd_multiple<V>(scale, scales & 15), odd_multiple<V>(scale, scales >> 4));
     }
   }
 };
@@ -120,14 +165,13 @@ struct Iq2S : Format<WeightType::iq2_s, 256, Coding<127, 64, 16>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0) * 0.125F;
-    for (int group = 0; group < 16; ++group) {
-      const Words<V> low = block.entry(0, group, 16);
-      const Words<V> high = block.entry(16, group, 4);
-      const auto index_at = [&](int i) {
-        return (low >> (8 * i) & 0xFF) | (high << (8 - 2 * i) & 0x300);
-      };
-      emit(group, eight_value_quads<V, iq2_s_codebook, Codes>(block.entry(8, group, 16), index_at),
-           odd_multiple<V>(scale, block.entry(18, group, 4)), Floats<V>{});
+    for (int run = 0; run < 8; ++run) {
+      const auto entries =
+          Entries<V, iq2_s_codebook>::from_bytes(block.word(run), block.entry(16, run, 8), 2);
+      const Words<V> scales = block.entry(18, run, 8);
+      emit_halves<V>(emit, run,
+                     signed_quads<V, iq2_s_codebook, Codes>(entries, block.word(8 + run)),
+                     odd_multiple<V>(scale, scales & 15), odd_multiple<V>(scale, scales >> 4));
     }
   }
 };
@@ -136,15 +180,15 @@ struct Iq3Xxs : Format<WeightType::iq3_xxs, 256, Coding<127, 64, 32>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0) * 0.25F;
-    for (int group = 0; group < 8; ++group) {
-      const Words<V> extras = block.word(16 + group);
-      const Words<V> signs = packed_signs<V>(extras);
-      const auto quad_at = [&](int quad) {
-        const Words<V> levels =
-            look_up_entries<V, iq3_xxs_codebook>(block.entry(2 * group, quad, 8));
-        return signed_codes<V, iq3_xxs_codebook, Codes>(levels, signs, quad);
+    for (int run = 0; run < 8; ++run) {
+      const auto entries = [&](int half) {
+        return Entries<V, iq3_xxs_codebook>::from_bytes(block.word(2 * run + half));
       };
-      emit(group, quad_at, odd_multiple<V>(scale, extras >> 28), Floats<V>{});
+      const Words<V> extras = block.word(16 + run);
+      emit(
+          run,
+          signed_quads<V, iq3_xxs_codebook, Codes>(entries(0), entries(1), packed_signs<V>(extras)),
+          odd_multiple<V>(scale, extras >> 28), Floats<V>{});
     }
   }
 };
@@ -153,40 +197,36 @@ struct Iq3S : Format<WeightType::iq3_s, 256, Coding<31, 16, 32>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0);
-    for (int group = 0; group < 8; ++group) {
-      const Words<V> high = block.entry(16, group, 8);
-      const auto quad_at = [&](int quad) {
-        const Words<V> index = block.entry(2 * group, quad, 8) | (high << (8 - quad) & 0x100);
-        return signed_codes<V, iq3_s_codebook, Codes>(look_up_entries<V, iq3_s_codebook>(index),
-                                                      block.word(18 + group), quad);
+    for (int run = 0; run < 8; ++run) {
+      const auto entries = [&](int half) {
+        return Entries<V, iq3_s_codebook>::from_bytes(block.word(2 * run + half),
+                                                      block.entry(16, run, 8) >> 4 * half, 1);
       };
-      emit(group, quad_at, odd_multiple<V>(scale, block.entry(26, group, 4)), Floats<V>{});
+      emit(run,
+           signed_quads<V, iq3_s_codebook, Codes>(entries(0), entries(1), block.word(18 + run)),
+           odd_multiple<V>(scale, block.entry(26, run, 4)), Floats<V>{});
     }
   }
 };
 
 /// IQ1's values are −1, 0 or 1, give or take an eighth; in eighths, with 16 added, 8 · level + 8
-/// ± 1. `lowered_at(i)` is 1 in the lanes where entry i takes the eighth away.
+/// ± 1. `lowered` is 1 in the lanes that take the eighth away.
 template <class V>
-CARAVAN_INLINE auto ternary_quads(const auto& index_at, const auto& lowered_at) {
-  return [=, entry = Words<V>{}](int quad) mutable {
-    if (quad % 2 == 0) entry = look_up_entries<V, iq1_codebook>(index_at(quad / 2));
-    const Words<V> offset = repeat_byte<V>(9 - 2 * lowered_at(quad / 2), 0);
-    return ((quad % 2 == 0 ? entry << 3 : entry >> 1) & 24 * each_byte) + offset;
-  };
+CARAVAN_INLINE Words<V> ternary_codes(Words<V> levels, Words<V> lowered) {
+  return (levels << 3) + repeat_byte<V>(9 - 2 * lowered, 0);
 }
 
 struct Iq1S : Format<WeightType::iq1_s, 256, Coding<31, 16, 32>> {
   template <class V>
   static void unpack(BlockReader<V, type> block, const auto& emit) {
     const Floats<V> scale = block.half(0) * 0.125F;
-    for (int group = 0; group < 8; ++group) {
-      const Words<V> extras = block.entry(8, group, 16);
-      const auto index_at = [&](int i) {
-        return block.entry(group, i, 8) | (extras >> (3 * i) & 7) << 8;
+    for (int run = 0; run < 8; ++run) {
+      const Words<V> extras = block.entry(8, run, 16);
+      const auto entries = Entries<V, iq1_codebook>::from_bytes(block.word(run), extras, 3);
+      const auto quad_at = [&](int quad) {
+        return ternary_codes<V>(entries.levels(quad), extras >> 15);
       };
-      emit(group, ternary_quads<V>(index_at, [&](int /*i*/) { return extras >> 15; }),
-           odd_multiple<V>(scale, extras >> 12 & 7), Floats<V>{});
+      emit(run, quad_at, odd_multiple<V>(scale, extras >> 12 & 7), Floats<V>{});
     }
   }
 };
@@ -200,16 +240,15 @@ struct Iq1M : Format<WeightType::iq1_m, 256, Coding<31, 16, 16>> {
     const Floats<V> scale = widen_f16_bits<V>((first >> 12 & 0xF) | (first >> 24 & 0xF0) |
                                               (second >> 4 & 0xF00) | (second >> 16 & 0xF000)) *
                             0.125F;
-    for (int group = 0; group < 16; ++group) {
-      const Words<V> low = block.entry(0, group, 16);
-      const Words<V> extras = block.entry(8, group, 8);
-      const auto index_at = [&](int i) {
-        return (low >> (8 * i) & 0xFF) | (extras << (8 - 4 * i) & 0x700);
+    for (int run = 0; run < 8; ++run) {
+      const Words<V> extras = block.entry(8, run, 16);
+      const auto entries = Entries<V, iq1_codebook>::from_bytes(block.word(run), extras, 4);
+      const auto quad_at = [&](int quad) {
+        return ternary_codes<V>(entries.levels(quad), extras >> (3 + quad / 2 * 4) & 1);
       };
-      const auto lowered_at = [&](int i) { return extras >> (3 + 4 * i) & 1; };
-      emit(group, ternary_quads<V>(index_at, lowered_at),
-           odd_multiple<V>(scale, block.entry(12, group / 4, 16) >> (group % 4 * 3) & 7),
-           Floats<V>{});
+      const Words<V> scales = block.entry(12, run / 2, 16) >> (run % 2 * 6);
+      emit_halves<V>(emit, run, quad_at, odd_multiple<V>(scale, scales & 7),
+                     odd_multiple<V>(scale, scales >> 3 & 7));
     }
   }
 };

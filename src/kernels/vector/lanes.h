@@ -14,7 +14,7 @@
 //   load_f16, load_u16, load_i8      a vector's worth of narrow values, widened
 //   store_f16, store_i8              the reverse
 //   shuffle_bytes(bytes, indices)    within each 16 bytes
-//   look_up_words<size>(table, indices)
+//   look_up_pairs<size>(table, indices)  16-bit entries, two to a lane
 //   Dot<Coding>                      exact sums of four weights times four activations per lane
 //   byte_zero                        what `Dot` wants added to full-range weights: 0 or 128
 //   tile shapes                      how many vectors and tokens fit its registers
@@ -114,23 +114,28 @@ CARAVAN_INLINE Floats<V> widen_f16_bits(Words<V> bits) {
   return as<Floats<V>>(as<Words<V>>(magnitude < 0x400 ? subnormal : normal) | (bits >> 15 << 31));
 }
 
-/// `look_up_words` for instruction sets with nothing better.
-template <class V>
-CARAVAN_INLINE Words<V> look_up_each_lane(const uint32_t* table, Words<V> indices) {
-  Words<V> entries{};
-#pragma GCC unroll 16
-  for (int lane = 0; lane < V::lanes; ++lane) entries[lane] = table[indices[lane]];
-  return entries;
+/// `look_up_pairs` for instruction sets with nothing better: a load and an insertion for each
+/// entry.
+template <class Vector>
+CARAVAN_INLINE Vector look_up_one_by_one(const uint16_t* table, Vector indices) {
+  static_assert(sizeof(Vector) == 16);
+  const auto halves = as<VectorOf<uint64_t, 2>::Type>(indices);
+  VectorOf<uint16_t, 8>::Type entries{};
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i)
+    entries[i] = table[static_cast<uint16_t>(halves[i / 4] >> i % 4 * 16)];
+  return as<Vector>(entries);
 }
 
-/// Makes the compiler have `value` in a register here, and forget what it knew of it.
+/// `value`, of which the compiler then knows nothing: it stops a rewriting that would be slower.
 template <class Vector>
-CARAVAN_INLINE void pin([[maybe_unused]] Vector& value) {
+CARAVAN_INLINE Vector hide(Vector value) {
 #if defined(__x86_64__)
-  asm volatile("" : "+v"(value));
+  asm("" : "+v"(value));
 #elif defined(__aarch64__)
-  asm volatile("" : "+w"(value));
+  asm("" : "+w"(value));
 #endif
+  return value;
 }
 
 template <int value>

@@ -8,6 +8,17 @@
 
 namespace caravan::vector {
 
+/// Makes the compiler have `value` in a register here, and forget what it knew of it.
+template <class Vector>
+CARAVAN_INLINE Vector pin(Vector value) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#endif
+  return value;
+}
+
 template <class V>
 void probe_reading(const std::byte* from, size_t bytes) {
   Words<V> sum{};
@@ -28,14 +39,15 @@ template <class V>
   unroll<chains>([&](auto i) { sums[i] = splat<Ints<V>>(input.negated_sum + int{i}); });
   for (uint32_t round = 0; round < rounds; ++round) {
     Dot dots[chains];
-    unroll<chains>([&](auto i) { dots[i].start(sums[i]); });
+    if constexpr (requires { &Dot::start; })
+      unroll<chains>([&](auto i) { dots[i].start(sums[i]); });
     unroll<8>([&](auto quad) {
       unroll<chains>([&](auto i) {
-        pin(codes);
+        codes = pin(codes);
         dots[i].add(codes, input.codes, quad);
       });
     });
-    unroll<chains>([&](auto i) { sums[i] = dots[i].total(); });
+    unroll<chains>([&](auto i) { sums[i] = pin(dots[i].total()); });
   }
   unroll<chains>([&](auto i) { pin(sums[i]); });
   return uint64_t{rounds} * chains * V::lanes * block_size;

@@ -10,22 +10,37 @@ namespace caravan::vector {
 template <class V, class Codes>
 CARAVAN_INLINE Ints<V> zero_point_term(const ActivationBlock& input, int part) {
   constexpr int zero = Codes::full_range ? V::byte_zero : Codes::zero;
-  const auto whole = splat<Ints<V>>(input.negated_sum);
-  const auto first = splat<Ints<V>>(input.negated_first_sum);
+  if constexpr (zero == 0) return Ints<V>{};
+  // Hidden, or the compiler does this arithmetic on scalars and pays for moving them across.
+  const Ints<V> whole = hide(splat<Ints<V>>(input.negated_sum));
+  const Ints<V> first = hide(splat<Ints<V>>(input.negated_first_sum));
   return (Codes::group == 32 ? whole : part == 0 ? first : whole - first) * zero;
 }
 
+/// A `Dot` that accumulates in 32 bits starts from the zero point's term for free. One without a
+/// `start` gets it at the end, which leaves it a register more until then.
+template <class V, class Codes, class Dot>
+CARAVAN_INLINE void start_dot(Dot& dot, const ActivationBlock& input, int part) {
+  if constexpr (requires { &Dot::start; }) dot.start(zero_point_term<V, Codes>(input, part));
+}
+
+template <class V, class Codes, class Dot>
+CARAVAN_INLINE Ints<V> finish_dot(const Dot& dot, const ActivationBlock& input, int part) {
+  if constexpr (requires { &Dot::start; }) return dot.total();
+  return dot.total() + zero_point_term<V, Codes>(input, part);
+}
+
 /// Adds one group's share to `sum`: the formula of `reference::dot`.
-template <class V, class Codes>
-CARAVAN_INLINE Floats<V> add_group(Floats<V> sum, Ints<V> dot, Floats<V> scale, Floats<V> minimum,
-                                   const ActivationBlock& input, int part) {
-  sum = V::fma(to_floats<V>(dot), scale * input.scale, sum);
+template <class V, class Codes, class Dot>
+CARAVAN_INLINE Floats<V> add_group(Floats<V> sum, const Dot& dot, Floats<V> scale,
+                                   Floats<V> minimum, const ActivationBlock& input, int part) {
+  sum = V::fma(to_floats<V>(finish_dot<V, Codes>(dot, input, part)), scale * input.scale, sum);
   if constexpr (!Codes::has_minimum) {
     return sum;
   } else if constexpr (Codes::group == 32) {
     return V::fma(-minimum, splat<Floats<V>>(input.scaled_sum), sum);
   } else {
-    const auto first = splat<Ints<V>>(input.negated_first_sum);
+    const Ints<V> first = hide(splat<Ints<V>>(input.negated_first_sum));
     const Ints<V> total = part == 0 ? -first : first - input.negated_sum;
     return V::fma(-minimum, to_floats<V>(total) * input.scale, sum);
   }
@@ -49,15 +64,19 @@ template <class V, class Format>
     const std::byte* ahead = block + prefetch_distance_bytes;
     const auto add_block = [&](int v) {
       Floats<V> sum = sums[v];
+      // Hidden, or the compiler loads a long block's activations ahead of the loop and spills them.
+      const ActivationBlock* next_input = inputs;
+      if constexpr (inputs_per_block > 1) asm volatile("" : "+r"(next_input));
       const auto add = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
         if constexpr (inputs_per_block > 1) prefetch<group_bytes>(ahead);
         ahead += group_bytes;
-        const ActivationBlock& input = inputs[group / parts * stride];
+        const ActivationBlock& input = *next_input;
+        if (group % parts == parts - 1) next_input += stride;
         const int8_t* activations = input.codes + group % parts * Codes::group;
         typename V::template Dot<Codes> dot;
-        dot.start(zero_point_term<V, Codes>(input, group % parts));
+        start_dot<V, Codes>(dot, input, group % parts);
         unroll<Codes::quads>([&](auto quad) { dot.add(quad_at(quad), activations, quad); });
-        sum = add_group<V, Codes>(sum, dot.total(), scale, minimum, input, group % parts);
+        sum = add_group<V, Codes>(sum, dot, scale, minimum, input, group % parts);
       };
       Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), add);
       sums[v] = sum;
@@ -128,10 +147,12 @@ CARAVAN_INLINE void multiply_panel_tokens(const Panel<V, Codes>& panel, int firs
   const auto* group = panel.groups;
   for (uint32_t left = panel.blocks; left > 0; --left, inputs += stride) {
     upcoming.advance();
+    // A long row's activations do not stay in the second-level cache from one tile to the next.
+    if constexpr (tokens == Dot::tokens) prefetch<sizeof(*inputs) * tokens>(inputs + 2 * tokens);
 #pragma GCC unroll 2
     for (int part = 0; part < panel.parts; ++part, ++group) {
       Dot dots[tokens][vectors];
-      for_each([&](int t, int v) { dots[t][v].start(zero_point_term<V, Codes>(inputs[t], part)); });
+      for_each([&](int t, int v) { start_dot<V, Codes>(dots[t][v], inputs[t], part); });
       unroll<Codes::quads>([&](auto quad) {
         for_each([&](int t, int v) {
           dots[t][v].add(group->codes[quad][first_vector + v],
@@ -139,9 +160,8 @@ CARAVAN_INLINE void multiply_panel_tokens(const Panel<V, Codes>& panel, int firs
         });
       });
       for_each([&](int t, int v) {
-        sums[t][v] =
-            add_group<V, Codes>(sums[t][v], dots[t][v].total(), group->scales[first_vector + v],
-                                group->minimums[first_vector + v], inputs[t], part);
+        sums[t][v] = add_group<V, Codes>(sums[t][v], dots[t][v], group->scales[first_vector + v],
+                                         group->minimums[first_vector + v], inputs[t], part);
       });
     }
   }

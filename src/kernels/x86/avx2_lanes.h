@@ -35,8 +35,10 @@ struct Avx2Lanes : Lanes<8> {
     return as<Words>(_mm256_shuffle_epi8(as<__m256i>(bytes), as<__m256i>(indices)));
   }
   template <int size>
-  static Words look_up_words(const uint32_t* table, Words indices) {
-    return look_up_each_lane<V>(table, indices);
+  static Words look_up_pairs(const uint16_t* table, Words indices) {
+    const auto at = as<__m256i>(indices);
+    return as<Words>(_mm256_set_m128i(look_up_one_by_one(table, _mm256_extracti128_si256(at, 1)),
+                                      look_up_one_by_one(table, _mm256_castsi256_si128(at))));
   }
 };
 

@@ -39,20 +39,20 @@ struct Avx512 : Lanes<16> {
     return as<Words>(_mm512_shuffle_epi8(as<__m512i>(bytes), as<__m512i>(indices)));
   }
 
-  // A tree of permutes and blends, which is quicker than a gather up to about 1,000 entries.
+  // A tree of permutes and blends is quicker than a gather, even for 2,048 entries.
   template <int size>
-  static Words look_up_words(const uint32_t* table, Words indices) {
+  static Words look_up_pairs(const uint16_t* table, Words indices) {
+    // Hidden, or the compiler loads the whole table ahead of the loop and spills it.
+    if constexpr (size > 256) asm volatile("" : "+r"(table));
     const auto at = as<__m512i>(indices);
-    if constexpr (size > 1024) {
-      return as<Words>(_mm512_i32gather_epi32(at, table, 4));
-    } else if constexpr (size == 32) {
+    if constexpr (size == 64) {
       return as<Words>(
-          _mm512_permutex2var_epi32(load<__m512i>(table), at, load<__m512i>(table + 16)));
+          _mm512_permutex2var_epi16(load<__m512i>(table), at, load<__m512i>(table + 32)));
     } else {
-      const __mmask16 upper = _mm512_test_epi32_mask(at, _mm512_set1_epi32(size / 2));
+      const __mmask32 upper = _mm512_test_epi16_mask(at, _mm512_set1_epi16(size / 2));
       return as<Words>(
-          _mm512_mask_blend_epi32(upper, as<__m512i>(look_up_words<size / 2>(table, indices)),
-                                  as<__m512i>(look_up_words<size / 2>(table + size / 2, indices))));
+          _mm512_mask_blend_epi16(upper, as<__m512i>(look_up_pairs<size / 2>(table, indices)),
+                                  as<__m512i>(look_up_pairs<size / 2>(table + size / 2, indices))));
     }
   }
 

@@ -41,27 +41,22 @@ class PairDot {
   /// Half as many where sums of both widths are alive at once.
   static constexpr int tokens = run == Codes::quads || run == 1 ? 4 : 2;
 
-  void start(Ints<V> sum) { start_ = sum; }
-
   template <int quad>
   void add(Words<V> codes, const int8_t* activations, Constant<quad> /*quad*/) {
     const Ints<V> repeated = repeat_quad<V, quad>(activations);
     const auto pairs = as<Shorts>(Codes::full_range ? V::signed_pairs(codes, repeated)
                                                     : V::unsigned_pairs(codes, repeated));
-    pairs_ = quad % run == 0 ? pairs : pairs_ + pairs;
-    // Left alone, the compiler reorders these sums and spills every product.
-    asm("" : "+x"(pairs_));
+    // Hidden, or the compiler reorders these sums and spills every product.
+    pairs_ = hide(quad % run == 0 ? pairs : pairs_ + pairs);
     if constexpr (quad % run == run - 1) {
       const Ints<V> widened = V::add_neighbours(as<Ints<V>>(pairs_));
-      sum_ = quad < run ? widened : sum_ + widened;
-      asm("" : "+x"(sum_));
+      sum_ = hide(quad < run ? widened : sum_ + widened);
     }
   }
 
-  Ints<V> total() const { return sum_ + start_; }
+  Ints<V> total() const { return sum_; }
 
  private:
-  Ints<V> start_;
   Ints<V> sum_;
   Shorts pairs_;
 };

@@ -65,8 +65,8 @@ struct Sse41 : Lanes<4> {
     return as<Words>(_mm_shuffle_epi8(as<__m128i>(bytes), as<__m128i>(indices)));
   }
   template <int size>
-  static Words look_up_words(const uint32_t* table, Words indices) {
-    return look_up_each_lane<Sse41>(table, indices);
+  static Words look_up_pairs(const uint16_t* table, Words indices) {
+    return look_up_one_by_one(table, indices);
   }
 
   static __m128i unsigned_pairs(Words codes, Ints activations) {
