@@ -22,9 +22,8 @@ constexpr std::string_view chat_format_loop = R"(
   {%- if message.role not in turns -%}
     {{- raise_exception('This model has no format for messages of the role ' + message.role) -}}
   {%- endif -%}
-  {%- if not (loop.first and opening and system_opens_first_turn) -%}
-    {{- turns[message.role][0] -}}
-  {%- endif -%}
+  {%- set opened = loop.first and opening and after_system is not none -%}
+  {{- after_system if opened else turns[message.role][0] -}}
   {%- set content = message.content or '' -%}
   {%- if drop_old_reasoning and message.role == 'assistant' and loop.index0 < last.question
          and '</think>' in content -%}
@@ -69,7 +68,7 @@ std::string to_jinja(const ChatFormat& format) {
   set("turns", "{" + turns + "}");
   set("reply_start", jinja_literal(format.reply_start));
   set("default_system", format.default_system ? jinja_literal(*format.default_system) : "none");
-  set("system_opens_first_turn", format.system_opens_first_turn ? "true" : "false");
+  set("after_system", format.after_system ? jinja_literal(*format.after_system) : "none");
   set("drop_old_reasoning", format.drop_old_reasoning ? "true" : "false");
   return source.append(chat_format_loop);
 }
@@ -83,7 +82,7 @@ ChatFormat llama2_chat_format() {
           .system = {"[INST] <<SYS>>\n", "\n<</SYS>>\n\n"},
           .user = {"[INST] ", " [/INST]"},
           .assistant = {" ", " </s><s>"},
-          .system_opens_first_turn = true};
+          .after_system = ""};
 }
 
 ChatFormat named_role_chat_format(const std::string& before_role, const std::string& after_role,

@@ -22,8 +22,9 @@ struct ChatFormat {
 
   /// Stands in for a missing system message.
   std::optional<std::string> default_system;
-  /// The system turn also opens the first message, as in `[INST] <<SYS>>`.
-  bool system_opens_first_turn = false;
+  /// Replaces the first message's `before` if a system turn has opened it, as `[INST] <<SYS>>`
+  /// does.
+  std::optional<std::string> after_system;
   /// Replies before the last question lose what precedes their `</think>`.
   bool drop_old_reasoning = false;
 };

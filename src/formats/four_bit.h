@@ -46,17 +46,17 @@ struct FourBitMatrix {
 bool fit_in_f16(const Tensor& scales);
 
 /// For one `zero_point` throughout, 7 or 8: Q4_0 if the scales fit in f16, and else Q4_F32.
-Tensor symmetric_tensor(FourBitMatrix matrix, uint32_t zero_point);
+Tensor symmetric_tensor(FourBitMatrix source, uint32_t zero_point);
 
 /// Whether each 128 columns are of one group.
 bool has_groups_of_128(const FourBitMatrix& matrix);
 
 /// For a zero point with each scale, which must fit in f16: Q4_Z128 if the groups allow it, and
 /// else Q4_Z32.
-Tensor asymmetric_tensor(FourBitMatrix matrix, IntegerRows<uint8_t> zero_points);
+Tensor asymmetric_tensor(FourBitMatrix source, IntegerRows<uint8_t> zero_points);
 
 /// For weights that are code × scale + minimum, with a minimum for each scale: Q4_1 if both fit in
 /// f16, and else F32.
-Tensor minimum_tensor(FourBitMatrix matrix, Tensor minimums);
+Tensor minimum_tensor(FourBitMatrix source, Tensor minimums);
 
 }  // namespace caravan

@@ -10,7 +10,7 @@ namespace caravan::dllama {
 namespace {
 
 namespace model_key {
-enum : uint32_t {
+enum Key : uint32_t {
   architecture = 1,
   width,
   ffn_width,
@@ -46,7 +46,7 @@ bool announces_fixed_header(uint32_t magic) {
 }
 
 Fields read_model_fields(const ByteSource& file) {
-  using namespace model_key;
+  using enum model_key::Key;
   const uint32_t magic = read_words(file, 0, 1)[0];
   if (announces_pairs(magic)) return Fields::read_pairs(file, expert_width);
   if (announces_fixed_header(magic)) {

@@ -23,7 +23,7 @@ constexpr uint32_t tokenizer_pairs_magic = 0x567124;
 constexpr uint32_t tokenizer_fixed_magic = 0x567123;
 
 namespace tokenizer_key {
-enum : uint32_t {
+enum Key : uint32_t {
   version,
   token_count,
   longest_token,
@@ -66,7 +66,7 @@ class TokenizerBody {
 };
 
 Fields read_tokenizer_fields(const ByteSource& file) {
-  using namespace tokenizer_key;
+  using enum tokenizer_key::Key;
   const uint32_t magic = read_words(file, 0, 1)[0];
   if (magic == tokenizer_pairs_magic) return Fields::read_pairs(file, add_bos);
   if (magic == tokenizer_fixed_magic) {
@@ -98,7 +98,7 @@ void read_chat_strings(TokenizerBody& body, uint32_t count, Vocabulary& vocabula
   ChatFormat format = named_role_chat_format(strings[message_start] + strings[role_start],
                                              strings[role_end], strings[message_end]);
   format.reply_start = strings[reply_start];
-  vocabulary.chat_template = to_jinja(format);
+  vocabulary.chat_template = "{{ bos_token }}" + to_jinja(format);
   if (!strings[stop].empty()) vocabulary.chat_stops.push_back(strings[stop]);
 }
 

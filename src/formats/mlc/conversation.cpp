@@ -95,12 +95,16 @@ ChatFormat::Turn around_placeholder(const std::string& pattern, const std::strin
   return {pattern.substr(0, at), pattern.substr(at + placeholder.size())};
 }
 
+ChatFormat::Turn role_template(const Settings& conversation, const std::string& role) {
+  const std::string placeholder = "{" + role + "_message}";
+  return around_placeholder(conversation.nested("role_templates").text(role, placeholder),
+                            placeholder);
+}
+
 ChatFormat::Turn conversation_turn(const Settings& conversation, const std::string& role) {
   const std::vector<std::string> separators = conversation.texts("seps");
   if (separators.empty() || separators.size() > 2) conversation.reject("seps", "one or two texts");
-  const std::string placeholder = "{" + role + "_message}";
-  const ChatFormat::Turn content = around_placeholder(
-      conversation.nested("role_templates").text(role, placeholder), placeholder);
+  const ChatFormat::Turn content = role_template(conversation, role);
   return {conversation.nested("roles").text(role) + conversation.text("role_content_sep", "") +
               content.before,
           content.after + (role == "assistant" ? separators.back() : separators.front())};
@@ -115,8 +119,10 @@ ChatFormat conversation_format(const Settings& conversation, const Tokenizer& to
       .assistant = conversation_turn(conversation, "assistant"),
       .reply_start = roles.text("assistant") + conversation.text("role_empty_sep", ""),
       .default_system = conversation.text("system_message", ""),
-      .system_opens_first_turn = !conversation.flag("add_role_after_system_message", true),
       .drop_old_reasoning = conversation.flag("strip_reasoning_in_history", false)};
+  if (!conversation.flag("add_role_after_system_message", true)) {
+    format.after_system = role_template(conversation, "user").before;
+  }
   if (roles.has("tool")) format.tool = conversation_turn(conversation, "tool");
   for (const TokenId id : conversation_ids(conversation, "system_prefix_token_ids")) {
     format.start += tokenizer.spelling(id);

@@ -78,7 +78,8 @@ NameList numbered_names(const Numbering& numbering, size_t layers, bool packed) 
   }
   entries.insert(entries.end(), numbering.last.begin(), numbering.last.end());
   if (numbering.vectors_first) {
-    std::ranges::stable_partition(entries, [](const auto& entry) { return entry.back() != '*'; });
+    std::stable_partition(entries.begin(), entries.end(),
+                          [](const auto& entry) { return entry.back() != '*'; });
   }
   NameList names;
   for (const std::string& entry : entries) {
