@@ -45,12 +45,20 @@ void execute(const Dispatch& operation, Machine& machine) {
   const BufferView input = machine.view(operation.input);
   const BufferView output = machine.view(operation.output);
   const RoutingView routing(machine, operation.routing);
-  machine.for_each(input.held, routing.slots / 4, [&](uint32_t block, uint32_t /*thread*/) {
-    for (uint32_t slot = 0; slot < routing.slots; ++slot) {
-      std::memcpy(output.at<std::byte>(block, slot),
-                  input.at<std::byte>(block, routing.tokens[slot]), item_bytes(input.storage));
-    }
-  });
+  const auto copy_items = [&]<size_t bytes>() {
+    machine.for_each(input.held, routing.slots / 4, [&](uint32_t block, uint32_t /*thread*/) {
+      const auto* from = input.at<std::byte>(block);
+      auto* to = output.at<std::byte>(block);
+      for (size_t slot = 0; slot < routing.slots; ++slot) {
+        std::memcpy(to + slot * bytes, from + routing.tokens[slot] * bytes, bytes);
+      }
+    });
+  };
+  switch (input.storage) {
+    case Storage::quantized: return copy_items.operator()<item_bytes(Storage::quantized)>();
+    case Storage::scalars: return copy_items.operator()<item_bytes(Storage::scalars)>();
+    default: return copy_items.operator()<item_bytes(Storage::floats)>();
+  }
 }
 
 void execute(const KeepOutputs& operation, Machine& machine) {

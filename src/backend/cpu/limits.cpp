@@ -1,6 +1,7 @@
 #include "backend/cpu/limits.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "os/stopwatch.h"
@@ -9,17 +10,17 @@ namespace caravan::cpu {
 namespace {
 
 // `task` returns how much it did.
-double best_rate(ThreadPool& pool, FunctionRef<uint64_t(uint32_t task, uint32_t tasks)> task) {
-  constexpr int tries = 7;
+double median_rate(ThreadPool& pool, FunctionRef<uint64_t(uint32_t task, uint32_t tasks)> task) {
   const uint32_t tasks = 64 * pool.size();
-  double best = 0;
-  for (int i = 0; i < tries; ++i) {
+  std::array<double, 7> rates{};
+  for (double& rate : rates) {
     std::atomic<uint64_t> done = 0;
     const Stopwatch watch;
     pool.run(tasks, [&](uint32_t index, uint32_t /*thread*/) { done += task(index, tasks); });
-    best = std::max(best, static_cast<double>(done) / watch.seconds());
+    rate = static_cast<double>(done) / watch.seconds();
   }
-  return best;
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
 }
 
 }  // namespace
@@ -34,9 +35,10 @@ DeviceLimits measure_limits(const KernelSet& kernels, ThreadPool& pool,
     probes.read(memory.data() + task * part, part);
     return part;
   };
-  return {best_rate(pool, read),
-          best_rate(pool, [&](uint32_t, uint32_t) { return probes.integer_products({}, 10000); }),
-          best_rate(pool, [&](uint32_t, uint32_t) { return probes.float_products(0.3F, 40000); })};
+  return {
+      median_rate(pool, read),
+      median_rate(pool, [&](uint32_t, uint32_t) { return probes.integer_products({}, 10000); }),
+      median_rate(pool, [&](uint32_t, uint32_t) { return probes.float_products(0.3F, 40000); })};
 }
 
 }  // namespace caravan::cpu

@@ -8,7 +8,7 @@
 
 namespace caravan::cpu {
 
-/// Times the kernel set's probes on all threads, reading `memory`, and keeps the best of a few
+/// Times the kernel set's probes on all threads, reading `memory`, and gives the median of a few
 /// tries.
 DeviceLimits measure_limits(const KernelSet& kernels, ThreadPool& pool,
                             std::span<const std::byte> memory);

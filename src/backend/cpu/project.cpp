@@ -77,10 +77,16 @@ class Projection {
     const auto experts = std::span(all).first(used);
     const Range tiles = first_.tiles();
     if (operation_.accumulate) {
-      // One thread has all of a tile's experts, since they must be added in order.
-      machine_.pool.run(tiles.size(), [&](uint32_t task, uint32_t thread) {
-        for (const uint32_t expert : experts)
-          add_expert(routing, expert, tiles.begin + task, thread);
+      // One thread has all of a tile's experts, since they must be added in order. Taking several
+      // tiles lets it read each expert in longer runs.
+      const uint32_t run = std::max(tiles.size() / (4 * machine_.pool.size()), 1U);
+      machine_.pool.run(ceil_div(tiles.size(), run), [&](uint32_t task, uint32_t thread) {
+        const uint32_t first = tiles.begin + task * run;
+        for (const uint32_t expert : experts) {
+          for (uint32_t tile = first; tile < std::min(first + run, tiles.end); ++tile) {
+            add_expert(routing, expert, tile, thread);
+          }
+        }
       });
     } else {
       machine_.pool.run(used * tiles.size(), [&](uint32_t task, uint32_t thread) {

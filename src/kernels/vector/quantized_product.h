@@ -61,7 +61,8 @@ template <class V, class Format>
 
   Floats<V> sums[V::block_vectors] = {};
   for (uint32_t left = product.blocks / inputs_per_block; left > 0; --left) {
-    const std::byte* ahead = block + prefetch_distance_bytes;
+    // A block is not read in order, so the distance counts from its end.
+    const std::byte* ahead = block + block_bytes + prefetch_distance_bytes;
     const auto add_block = [&](int v) {
       Floats<V> sum = sums[v];
       // Hidden, or the compiler loads a long block's activations ahead of the loop and spills them.
