@@ -42,7 +42,7 @@ def read_flags(build: Path) -> dict[Path, list[str]]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        wanted = re.compile(r"-(D|I|isystem|m|std=|-sysroot=|W(?!error))")
+        wanted = re.compile(r"-(D|I|isystem|m|std=|W(?!error))")
         flags[Path(entry["file"]).resolve()] = [word for word in words if wanted.match(word)]
     return flags
 
