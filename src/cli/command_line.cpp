@@ -364,8 +364,11 @@ std::string list_instruction_sets() {
 }
 
 bool asks_for_instruction_sets(const std::vector<std::string>& arguments) {
+  const auto is_request = [](const std::string& option, const std::string& value) {
+    return option == "--isa" && value == "list";
+  };
   return std::ranges::count(arguments, "--isa=list") > 0 ||
-         !std::ranges::search(arguments, std::array{"--isa", "list"}).empty();
+         std::ranges::adjacent_find(arguments, is_request) != arguments.end();
 }
 
 }  // namespace

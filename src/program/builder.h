@@ -104,7 +104,7 @@ class ProgramBuilder {
   };
 
   Forms& forms(Value value) { return values_[static_cast<size_t>(value)]; }
-  Value new_value(BufferId buffer);
+  Value new_value(BufferId id);
   BufferId new_buffer(std::string_view name, AxisId axis, Storage storage, Reach reach,
                       uint32_t rows_per_token = 1);
   Buffer& buffer(BufferId id) { return program_.buffers[static_cast<size_t>(id)]; }
@@ -117,7 +117,7 @@ class ProgramBuilder {
   Operand operand(std::string_view name, AxisId rows, AxisId columns, Reach reach = Reach::own,
                   uint32_t matrices = 1);
 
-  void make_whole(Forms& value, BufferId buffer, bool already_whole);
+  void make_whole(Forms& value, BufferId id, bool already_whole);
   BufferId whole_floats(Value value);
   BufferId input_for(Value value, const Operand& operand);
   Project product(Value input, const Operand& operand);

@@ -17,7 +17,7 @@ struct Piece {
 };
 
 /// The node's part of one weight, in pieces of at most 256 KiB, or else of one block of rows.
-std::vector<Piece> pieces_of(const Assignment& assignment, WeightId weight);
+std::vector<Piece> pieces_of(const Assignment& assignment, WeightId id);
 
 /// No piece of this Program is larger.
 Bytes largest_piece(const Program& program);
