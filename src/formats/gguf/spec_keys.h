@@ -32,6 +32,8 @@ template <class Spec, class Visit>
 void each_own_key(Spec& spec, const Visit& visit) {
   visit("caravan.activation", spec.activation);
   visit("caravan.trained_context", spec.trained_context);
+  visit("caravan.attention_soft_cap", spec.attention_soft_cap);
+  visit("caravan.logit_soft_cap", spec.logit_soft_cap);
   visit("caravan.swiglu_limit", spec.swiglu_limit);
   for (auto* rope : {&spec.rope, &spec.window_rope}) {
     const std::string prefix = rope == &spec.rope ? "caravan.rope." : "caravan.window_rope.";

@@ -68,15 +68,17 @@ class SpecWriter {
     if (architecture_.residual_choice) {
       header_.flag(key("use_parallel_residual"), spec_.parallel_residual);
     }
-    if (spec_.attention_soft_cap != 0 || architecture_.attention_soft_cap != 0) {
-      number("attn_logit_softcapping", spec_.attention_soft_cap);
-    }
-    if (spec_.logit_soft_cap != 0 || architecture_.logit_soft_cap != 0) {
-      number("final_logit_softcapping", spec_.logit_soft_cap);
-    }
+    write_soft_cap("attn_logit_softcapping", spec_.attention_soft_cap,
+                   architecture_.attention_soft_cap);
+    write_soft_cap("final_logit_softcapping", spec_.logit_soft_cap, architecture_.logit_soft_cap);
     if (spec_.attention_scale != 0 || spec_.layer_count == architecture_.layers_scaled_by_width) {
       number("attention.scale", spec_.attention_scale);
     }
+  }
+
+  /// Where the architecture has a cap, llama.cpp always divides by it: a vast one stands for none.
+  void write_soft_cap(std::string_view name, float cap, float usual_cap) {
+    if (cap != 0 || usual_cap != 0) number(name, cap != 0 ? cap : 1e6);
   }
 
   void write_windows() {
