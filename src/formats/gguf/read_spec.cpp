@@ -102,9 +102,11 @@ class SpecReader {
     }
     spec_.attention_soft_cap = single("attn_logit_softcapping", architecture_.attention_soft_cap);
     spec_.logit_soft_cap = single("final_logit_softcapping", architecture_.logit_soft_cap);
-    if (spec_.layer_count == architecture_.layers_scaled_by_width) {
-      const uint32_t share = spec_.width / spec_.head_count;
-      spec_.attention_scale = static_cast<float>(1 / std::sqrt(share));
+    if (architecture_.layers_scaled_by_width != 0) {
+      // Spelled out for every size, so that it rounds as the one from config.json does.
+      const bool by_width = spec_.layer_count == architecture_.layers_scaled_by_width;
+      const uint32_t size = by_width ? spec_.width / spec_.head_count : spec_.head_size;
+      spec_.attention_scale = static_cast<float>(1 / std::sqrt(size));
     }
     spec_.attention_scale = single("attention.scale", spec_.attention_scale);
   }

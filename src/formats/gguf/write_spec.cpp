@@ -71,7 +71,7 @@ class SpecWriter {
     write_soft_cap("attn_logit_softcapping", spec_.attention_soft_cap,
                    architecture_.attention_soft_cap);
     write_soft_cap("final_logit_softcapping", spec_.logit_soft_cap, architecture_.logit_soft_cap);
-    if (spec_.attention_scale != 0 || spec_.layer_count == architecture_.layers_scaled_by_width) {
+    if (spec_.attention_scale != 0 || architecture_.layers_scaled_by_width != 0) {
       number("attention.scale", spec_.attention_scale);
     }
   }

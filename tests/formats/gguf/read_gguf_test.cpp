@@ -81,7 +81,6 @@ TEST(ReadGguf, AbsentKeysGetTheFormatsDefaults) {
   EXPECT_THAT(gemma2.windows, testing::ElementsAre(4096, 0));
   EXPECT_EQ(gemma2.attention_soft_cap, 50);
   EXPECT_EQ(gemma2.logit_soft_cap, 30);
-  EXPECT_EQ(gemma2.attention_scale, 0);
 }
 
 TEST(ReadGguf, GemmasLargestModelsScaleAttentionByTheirWidth) {
@@ -89,13 +88,13 @@ TEST(ReadGguf, GemmasLargestModelsScaleAttentionByTheirWidth) {
     return Draft{family}
         .with(".block_count", layers)
         .with(".attention.head_count", 2U)
-        .with(".attention.key_length", 8U)
+        .with(".attention.key_length", 4U)
         .spec()
         .attention_scale;
   };
   EXPECT_EQ(scale("gemma2", 46), 0.25);
   EXPECT_EQ(scale("gemma3", 62), 0.25);
-  EXPECT_EQ(scale("gemma3", 46), 0);
+  EXPECT_EQ(scale("gemma3", 46), 0.5);
 }
 
 TEST(ReadGguf, Gemma3sWindowsHaveARopeOfTheirOwn) {
