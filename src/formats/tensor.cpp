@@ -128,16 +128,18 @@ Tensor convert_tensor(Tensor source, WeightType type) {
   Tensor view{type, source.rows, source.columns, source.matrices};
   view.read = [source = std::move(source), type, row_bytes = view.row_bytes()](
                   uint64_t row, std::span<std::byte> out) {
-    // Few enough rows at a time that their floats stay in the cache.
-    const uint64_t batch_rows = std::max<uint64_t>(1, 16384 / source.columns);
-    RowScratch<float> scratch;
-    while (!out.empty()) {
-      const uint64_t count = std::min<uint64_t>(out.size() / row_bytes, batch_rows);
-      const auto values = scratch.take(count * source.columns);
-      source.read_values(row, values);
-      encode_weights(type, values, out.first(count * row_bytes));
-      out = out.subspan(count * row_bytes);
-      row += count;
+    // One read, since a transposed source pays for each; then a row at a time, to stay in the
+    // cache.
+    const uint64_t count = out.size() / row_bytes;
+    RowScratch<std::byte> stored_scratch;
+    const auto stored = stored_scratch.take(count * source.row_bytes());
+    source.read(row, stored);
+    RowScratch<float> value_scratch;
+    const auto values = value_scratch.take(source.columns);
+    for (uint64_t i = 0; i < count; ++i) {
+      decode_weights(source.type, stored.subspan(i * source.row_bytes(), source.row_bytes()),
+                     values);
+      encode_weights(type, values, out.subspan(i * row_bytes, row_bytes));
     }
   };
   return view;

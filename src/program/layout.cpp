@@ -9,6 +9,36 @@ namespace {
 
 uint64_t whole_lines(uint64_t bytes) { return round_up(bytes, cache_line_bytes); }
 
+Bytes place_weights(const Assignment& assignment, std::vector<WeightRegion>& regions) {
+  const Program& program = *assignment.program;
+  regions.resize(program.weights.size());
+  uint64_t end = 0;
+  const auto place_together = [&](std::initializer_list<WeightId> ids) {
+    uint64_t stride = 0;
+    for (const WeightId id : ids) stride += held_block_bytes(program[id]);
+    uint64_t offset = end;
+    for (const WeightId id : ids) {
+      regions[static_cast<size_t>(id)] = {offset, stride};
+      offset += held_block_bytes(program[id]);
+    }
+    const Weight& first = program[*ids.begin()];
+    end += whole_lines(stride * assignment.held(first).size() * first.matrices);
+  };
+  for (const Operation& operation : program.operations) {
+    const auto* project = std::get_if<Project>(&operation);
+    if (project == nullptr) continue;
+    if (project->up) {
+      place_together({project->linear.matrix, project->up->matrix});
+    } else {
+      place_together({project->linear.matrix});
+    }
+  }
+  for (uint32_t id = 0; id < regions.size(); ++id) {
+    if (program.weights[id].is_vector()) place_together({WeightId{id}});
+  }
+  return {end};
+}
+
 uint64_t buffer_bytes(const Assignment& assignment, const Buffer& buffer, uint32_t tokens) {
   const uint64_t rows = uint64_t{tokens} * buffer.rows_per_token;
   if (buffer.storage == Storage::routing) {
@@ -78,18 +108,15 @@ uint64_t weight_offset(const Assignment& assignment, const Layout& layout, Weigh
                        uint32_t matrix, uint32_t block) {
   const Weight& weight = (*assignment.program)[id];
   const Range held = assignment.held(weight);
-  return layout.weights[static_cast<size_t>(id)] +
-         (uint64_t{matrix} * held.size() + block - held.begin) * held_block_bytes(weight);
+  const WeightRegion& region = layout.weights[static_cast<size_t>(id)];
+  return region.offset +
+         (uint64_t{matrix} * held.size() + block - held.begin) * region.stride_bytes;
 }
 
 Layout lay_out(const Assignment& assignment, const DeviceTraits& device) {
   const Program& program = *assignment.program;
   Layout layout;
-  for (const Weight& weight : program.weights) {
-    layout.weights.push_back(layout.total().count);
-    layout.weight_bytes +=
-        {whole_lines(held_block_bytes(weight) * assignment.held(weight).size() * weight.matrices)};
-  }
+  layout.weight_bytes = place_weights(assignment, layout.weights);
 
   layout.caches.resize(program.operations.size());
   for (size_t i = 0; i < program.operations.size(); ++i) {

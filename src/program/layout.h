@@ -11,6 +11,13 @@ struct DeviceTraits {
   uint32_t threads;
 };
 
+/// One weight's tiles, matrix after matrix. Those of a gate and an up matrix alternate, so that
+/// their product reads one stream.
+struct WeightRegion {
+  uint64_t offset = 0;
+  uint64_t stride_bytes = 0;
+};
+
 /// One attention layer's cache: for each KV head that the node holds, a pool of pages.
 struct CacheRegion {
   uint64_t offset = 0;
@@ -20,9 +27,9 @@ struct CacheRegion {
 /// Every byte that a node will use, as offsets into one block of memory. It is the only memory
 /// formula: the planner adds it up, and the node allocates from it.
 struct Layout {
-  std::vector<uint64_t> weights;    ///< By `WeightId`: matrix after matrix, tile after tile.
-  std::vector<CacheRegion> caches;  ///< By operation; set for each `Attend`.
-  std::vector<uint64_t> buffers;    ///< By `BufferId`. Those never alive together may overlap.
+  std::vector<WeightRegion> weights;  ///< By `WeightId`.
+  std::vector<CacheRegion> caches;    ///< By operation; set for each `Attend`.
+  std::vector<uint64_t> buffers;      ///< By `BufferId`. Those never alive together may overlap.
   uint64_t thread_scratch = 0;
   uint64_t bytes_per_thread = 0;
 

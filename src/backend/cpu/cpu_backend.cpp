@@ -41,8 +41,9 @@ class CpuBackend final : public Backend {
       std::ranges::copy(stored, held);
       return;
     }
+    const uint64_t stride = layout_.weights[static_cast<size_t>(piece.weight)].stride_bytes;
     const uint64_t stored_tile = block_size * stored_bytes(weight.type, weight.columns);
-    for (; !stored.empty(); held += held_block_bytes(weight)) {
+    for (; !stored.empty(); held += stride) {
       const auto rows = stored.first(std::min<uint64_t>(stored.size(), stored_tile));
       pack_tile(weight.type, weight.columns, rows, held);
       stored = stored.subspan(rows.size());

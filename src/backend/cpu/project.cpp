@@ -15,7 +15,7 @@ class Product {
         matrix_(machine.program[linear.matrix]),
         held_(machine.assignment.held(matrix_)),
         first_tile_(machine.weight<std::byte>(linear.matrix, held_.begin)),
-        tile_bytes_(held_block_bytes(matrix_)),
+        tile_stride_(machine.layout.weights[static_cast<size_t>(linear.matrix)].stride_bytes),
         input_(machine.view(linear.input)) {}
 
   Range tiles() const { return held_; }
@@ -23,7 +23,7 @@ class Product {
   /// Leaves the bare sums in `finish.sums`, and the tile's bias in `finish`.
   void multiply(uint32_t matrix, uint32_t tile, Range rows, float* sums, TileFinish& finish) const {
     machine_.kernels.multiply[static_cast<size_t>(matrix_.type)](
-        {.tile = first_tile_ + (size_t{matrix} * held_.size() + tile - held_.begin) * tile_bytes_,
+        {.tile = first_tile_ + (size_t{matrix} * held_.size() + tile - held_.begin) * tile_stride_,
          .blocks = input_.held.size(),
          .input = input_.at<std::byte>(0, rows.begin),
          .quantized_input = input_.storage == Storage::quantized,
@@ -35,7 +35,7 @@ class Product {
   }
 
   void count(Work& work, uint32_t matrices) const {
-    work.bytes += tile_bytes_ * held_.size() * matrices;
+    work.bytes += held_block_bytes(matrix_) * held_.size() * matrices;
     work.products += uint64_t{held_.size()} * block_size * matrix_.columns * input_.rows;
   }
 
@@ -45,7 +45,7 @@ class Product {
   const Weight& matrix_;
   Range held_;
   const std::byte* first_tile_;
-  uint64_t tile_bytes_;
+  uint64_t tile_stride_;
   BufferView input_;
 };
 

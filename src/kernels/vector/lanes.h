@@ -161,7 +161,7 @@ CARAVAN_INLINE void in_runs(uint32_t count, const Body& body, uint32_t first = 0
 }
 
 /// How far ahead of its reading a kernel asks for memory.
-inline constexpr uint32_t prefetch_distance_bytes = 4096;
+inline constexpr uint32_t prefetch_distance_bytes = 8192;
 
 template <uint32_t bytes>
 CARAVAN_INLINE void prefetch(const void* from) {
