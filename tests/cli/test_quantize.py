@@ -121,7 +121,7 @@ def saved_perplexity(saved: bytes) -> float:
 
 # llama.cpp ignores the windows of the variants taken out, and gpt-oss's limit.
 ALIKE_IN_LLAMA_CPP = set(CONVERTED) - {"mistral", "qwen2-long", "phi3", "gpt-oss-mxfp4"}
-ALIKE_IN_LLAMA_CPP |= {"gemma2-ragged", "gemma3-layer-types", "gptneox-serial"}
+ALIKE_IN_LLAMA_CPP |= {"gemma3-layer-types", "gptneox-serial"}
 
 
 @pytest.mark.slow
