@@ -9,8 +9,8 @@ template <class Field, class Visit>
 void visit_buffers(const Field& field, const Visit& visit) {
   if constexpr (std::is_same_v<Field, BufferId>) {
     visit(field);
-  } else if constexpr (std::is_same_v<Field, std::optional<BufferId>>) {
-    if (field) visit(*field);
+  } else if constexpr (requires { field.has_value(); }) {
+    if (field) visit_buffers(*field, visit);
   } else if constexpr (std::is_same_v<Field, std::vector<BufferId>>) {
     std::ranges::for_each(field, visit);
   } else if constexpr (requires { field.fields(); }) {
