@@ -8,6 +8,10 @@ namespace {
 // A context shorter than this is no use to someone who did not ask for it.
 constexpr uint32_t least_unasked_context = 256;
 
+// A process's measured size moves by some hundred KiB between runs, and a suggestion must survive
+// it.
+constexpr Bytes suggestion_margin_per_node = mebibytes(1);
+
 void size_nodes(Plan& plan, std::span<const NodeResources> nodes, uint32_t context) {
   plan.capacity.context = context;
   plan.nodes.clear();
@@ -29,7 +33,19 @@ uint32_t longest_fitting_context(Plan plan, std::span<const NodeResources> nodes
   return pages.begin * page_positions;
 }
 
-[[noreturn]] void refuse(const Plan& plan, Bytes budget, uint32_t fitting_context) {
+std::string what_would_fit(Plan plan, std::span<const NodeResources> nodes, Bytes budget) {
+  const uint64_t margin = suggestion_margin_per_node.count * nodes.size();
+  const uint32_t context =
+      longest_fitting_context(plan, nodes, {budget.count - std::min(budget.count, margin)});
+  if (context > 0) return fmt::format("The longest context that fits is -c {}.", context);
+  size_nodes(plan, nodes, std::min(plan.capacity.context, page_positions));
+  return fmt::format(
+      "Even a context of {} takes {}. Use a smaller quantization or a smaller model, or free "
+      "memory.",
+      plan.capacity.context, to_string(plan.planned() + Bytes{margin}));
+}
+
+[[noreturn]] void refuse(const Plan& plan, std::span<const NodeResources> nodes, Bytes budget) {
   Bytes weights;
   Bytes cache;
   for (const NodePlan& node : plan.nodes) {
@@ -40,10 +56,7 @@ uint32_t longest_fitting_context(Plan plan, std::span<const NodeResources> nodes
           "the model needs {} ({} of weights, {} of cache for a context of {}), but {} is "
           "available. {}",
           to_string(plan.planned()), to_string(weights), to_string(cache), plan.capacity.context,
-          to_string(budget),
-          fitting_context > 0
-              ? fmt::format("The longest context that fits is -c {}.", fitting_context)
-              : "Use a smaller quantization or a smaller model, or free memory.");
+          to_string(budget), what_would_fit(plan, nodes, budget));
 }
 
 }  // namespace
@@ -66,7 +79,7 @@ Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResou
   if (plan.planned() > wishes.budget) {
     const uint32_t context = longest_fitting_context(plan, nodes, wishes.budget);
     if (wishes.context_is_fixed || context < least_unasked_context)
-      refuse(plan, wishes.budget, context);
+      refuse(plan, nodes, wishes.budget);
     size_nodes(plan, nodes, context);
   }
   const uint64_t spare = (wishes.budget.count - plan.planned().count) / nodes.size();
