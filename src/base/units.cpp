@@ -26,7 +26,7 @@ std::optional<Bytes> parse_size(const std::string& text) {
     if (letter != ' ') unit += static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   }
   const size_t power = unit.empty() ? 0 : std::string_view("KMGT").find(unit[0]) + 1;
-  if (power > 0) unit.erase(0, unit.ends_with("IB") ? 2 : 1);
+  if (power > 0) unit.erase(0, unit.find('I') == 1 ? 2 : 1);
   const double count = std::ldexp(amount, 10 * static_cast<int>(power));
   if (!(count >= 1 && count < 0x1p62) || (!unit.empty() && unit != "B")) return std::nullopt;
   return Bytes{static_cast<uint64_t>(count)};

@@ -50,6 +50,15 @@ TEST(Units, SizesReadAsPeopleWriteThem) {
   EXPECT_EQ(to_string(Bytes{largest_size}), "16.0 EiB");
 }
 
+TEST(Units, SizesAreParsedInPowersOf1024) {
+  for (const char* text : {"1.5G", "1.5 gb", "1.5GiB", "1.5Gi", "1536M", "1610612736"}) {
+    EXPECT_EQ(parse_size(text), mebibytes(1536)) << text;
+  }
+  for (const char* text : {"", "G", "0", "-1G", "1,5G", "1X", "1GG", "1iB", "nan", "1e30T"}) {
+    EXPECT_EQ(parse_size(text), std::nullopt) << text;
+  }
+}
+
 TEST(Units, ARangeContainsItsPartsAndAnyEmptyRange) {
   constexpr Range range{2, 6};
   EXPECT_TRUE(range.contains(range));
