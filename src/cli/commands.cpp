@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <csignal>
@@ -42,6 +44,14 @@ int report_failure(const Error& error, bool json) {
   return ending.status;
 }
 
+// A closed standard stream would lend its number to the next file or link that is opened, and text
+// meant for the user would land there. Its stand-in refuses writes just as it did.
+void fill_closed_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
 }  // namespace
 
 void Output::text(std::string_view text) const {
@@ -53,6 +63,7 @@ void Output::result(const Json& object) const {
 }
 
 int run_command_line(std::vector<std::string> arguments) {
+  fill_closed_standard_streams();
   catch_interrupts();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -55,6 +55,8 @@ void LocalCluster::become_node(Rank rank, int lifeline,
     serve(transport);
   } catch (const Error& error) {
     report(error.kind(), error.what());
+  } catch (const std::bad_alloc&) {
+    report(ErrorKind::does_not_fit, "out of memory. Free some, or use a smaller model.");
   } catch (const std::exception& error) {
     report(ErrorKind::node_lost, error.what());
   }

@@ -21,8 +21,8 @@ Capacity wanted_capacity(const ModelSpec& spec, const EngineOptions& options) {
           options.cache_type};
 }
 
-// What only the coordinator holds: embedded tokens, pieces in transit, the sequences' tokens, and a
-// row of logits with the sampler's candidates.
+// What only the coordinator holds: embedded tokens, pieces in transit, and a row of logits
+// with the sampler's candidates.
 Bytes coordinator_memory(const Program& program, const Capacity& capacity) {
   return Embedder::memory(program, capacity) +
          Bytes{largest_piece(program).count * loading_threads() +

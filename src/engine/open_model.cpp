@@ -65,8 +65,7 @@ Tokenizer tokenizer_of(const Checkpoint& checkpoint) {
   if (tokenizer.size() > checkpoint.spec.vocabulary_size + spare_ids) {
     fail(
         "the tokenizer does not belong to {}: it has ids up to {}, but the model's embedding has "
-        "{} "
-        "rows. Use the tokenizer that came with the model.",
+        "{} rows. Use the tokenizer that came with the model.",
         checkpoint.source, tokenizer.size() - 1, checkpoint.spec.vocabulary_size);
   }
   return tokenizer;

@@ -95,6 +95,7 @@ class DiskFolder final : public Folder {
 std::string last_system_error() { return std::generic_category().message(errno); }
 
 void fail_to_write(const std::string& name) {
+  if (errno == EPIPE || errno == EBADF) fail("cannot write {}: it was closed.", name);
   const bool full = errno == ENOSPC || errno == EDQUOT;
   fail("cannot write {}: {}. {}", name, last_system_error(),
        full ? "Free some space." : "Check the path and its permissions.");
