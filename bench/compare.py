@@ -33,6 +33,8 @@ class Case:
     type: str
     work: Work
     engines: list[Engine]  # Caravan first.
+    rounds: int | None = None  # In place of --rounds.
+    finalists: int = 3  # How many peers go on after the first round, at most.
     floor: str = ""  # A peer that runs in every round, however far behind.
 
 
@@ -69,17 +71,21 @@ class Bench:
         eight = self.ours("--sequences", "8") + self.ours(name="one sequence")
         return {
             "main": [
-                Case("1B", t, USUAL_WORK, everyone + self.dllama(t), "llama.cpp")
+                Case("1B", t, USUAL_WORK, everyone + self.dllama(t), floor="llama.cpp")
                 for t in MAIN_TYPES
             ],
             "long": [
-                Case("1B", "Q4_0", work, everyone)
+                Case("1B", "Q4_0", work, everyone, finalists=1)
                 for work in (Work(prompt=4096), Work(decode=32, depth=4096))
             ],
             "sequences": [Case("1B", t, Work(decode=16), eight) for t in MAIN_TYPES],
             "start": [Case("1B", t, Work(prompt=30, start=True), pair) for t in MAIN_TYPES],
             "avx2": [Case("1B", t, USUAL_WORK, avx2) for t in MAIN_TYPES],
-            "large": [Case(s, t, USUAL_WORK, everyone) for t in MAIN_TYPES for s in ("MoE", "8B")],
+            "large": [
+                Case(s, t, USUAL_WORK, everyone, rounds=1)
+                for t in MAIN_TYPES
+                for s in ("MoE", "8B")
+            ],
             "types": [Case("1B", t, Work(32, 8), pair) for t in FLOAT_TYPES + OTHER_TYPES],
         }
 
@@ -100,22 +106,23 @@ class Bench:
         model = self.model(case.shape, case.type)
         ours, *peers = case.engines
         samples: dict[str, list[Rates]] = {engine.name: [] for engine in case.engines}
-        for number in range(self.options.rounds):
+        for number in range(case.rounds or self.options.rounds):
             engines = [ours, *peers]
             for engine in engines if number % 2 == 0 else reversed(engines):
                 samples[engine.name].append(engine.measure(model, case.work))
             if number == 0:
-                first = [samples[peer.name][0] for peer in peers]
-                peers = [
-                    peer
-                    for peer, rates in zip(peers, first)
-                    if peer.name == case.floor or in_the_race(rates, first)
-                ]
+                peers = finalists(case, {peer.name: samples[peer.name][0] for peer in peers})
         return samples
 
 
-def in_the_race(rates: Rates, everyones: list[Rates]) -> bool:
-    return any(rates[key] >= OUT_OF_THE_RACE * max(r[key] for r in everyones) for key in rates)
+def finalists(case: Case, first_round: dict[str, Rates]) -> list[Engine]:
+    def standing(peer: Engine) -> float:
+        rates = first_round[peer.name]
+        return max(rates[key] / max(r[key] for r in first_round.values()) for key in rates)
+
+    peers = sorted(case.engines[1:], key=standing, reverse=True)
+    leaders = [peer for peer in peers[: case.finalists] if standing(peer) >= OUT_OF_THE_RACE]
+    return [peer for peer in peers if peer in leaders or peer.name == case.floor]
 
 
 def parse_options() -> argparse.Namespace:

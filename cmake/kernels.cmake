@@ -4,8 +4,10 @@ function(caravan_kernel_set file)
   # The kernels rely on inlining, so they are optimised in every build.
   set(options -O2 ${ARGN})
   if(CARAVAN_SANITIZE)
-    # With UBSan's checks in every unrolled step, each set would take minutes to compile.
-    list(APPEND options -fno-sanitize=undefined -g0)
+    # Checks on every unrolled step's arithmetic and local variables would take many minutes to
+    # compile. Reads and writes of tiles, activations and pages are still checked.
+    list(APPEND options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
+         --param=asan-stack=0 -g0)
   endif()
   set_source_files_properties(src/kernels/${file} PROPERTIES
                               COMPILE_OPTIONS "${options}" SKIP_UNITY_BUILD_INCLUSION ON)
