@@ -17,7 +17,7 @@ namespace caravan {
 
 // Each is constant data from a file built for that instruction set, so naming one runs none of it.
 extern const KernelSet avx512_kernels, avx_vnni_kernels, avx2_kernels, sse41_kernels;
-extern const KernelSet neon_dot_kernels, neon_kernels;
+extern const KernelSet neon_i8mm_kernels, neon_dot_kernels, neon_kernels;
 
 namespace {
 
@@ -45,8 +45,11 @@ std::vector<InstructionSet> tuned_sets() {
 #elif defined(__aarch64__)
 
 std::vector<InstructionSet> tuned_sets() {
+  const bool dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  const bool i8mm = (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
   std::vector<InstructionSet> sets;
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) sets.push_back({"neon-dot", &neon_dot_kernels});
+  if (dot && i8mm) sets.push_back({"neon-i8mm", &neon_i8mm_kernels});
+  if (dot) sets.push_back({"neon-dot", &neon_dot_kernels});
   sets.push_back({"neon", &neon_kernels});
   return sets;
 }

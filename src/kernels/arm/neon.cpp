@@ -1,5 +1,5 @@
 #include "kernels/arm/neon_lanes.h"
-#include "kernels/vector/kernel_table.h"
+#include "kernels/arm/neon_table.h"
 
 namespace caravan {
 namespace vector {
@@ -11,10 +11,11 @@ struct Neon : NeonLanes<Neon> {
   class Dot {
     static constexpr int fitting = 32767 / (127 * Codes::largest);
     static constexpr int run = fitting >= Codes::quads ? Codes::quads : fitting;
+    static constexpr bool folds_in_16_bits = fitting >= 2 * Codes::quads;
 
    public:
-    static constexpr int vectors = 2;
-    static constexpr int tokens = run == Codes::quads ? 4 : 2;
+    static constexpr int vectors = run == Codes::quads ? 4 : 2;
+    static constexpr int tokens = 2;
 
     void start(Ints sum) { start_ = sum; }
 
@@ -29,13 +30,16 @@ struct Neon : NeonLanes<Neon> {
         low_ = vmlal_s8(low_, vget_low_s8(weights), vget_low_s8(repeated));
         high_ = vmlal_high_s8(high_, weights, repeated);
       }
-      if constexpr (quad % run == run - 1) {
+      if constexpr (!folds_in_16_bits && quad % run == run - 1) {
         low_pairs_ = quad < run ? vpaddlq_s16(low_) : vpadalq_s16(low_pairs_, low_);
         high_pairs_ = quad < run ? vpaddlq_s16(high_) : vpadalq_s16(high_pairs_, high_);
       }
     }
 
-    Ints total() const { return vpaddq_s32(low_pairs_, high_pairs_) + start_; }
+    Ints total() const {
+      if constexpr (folds_in_16_bits) return vpadalq_s16(start_, vpaddq_s16(low_, high_));
+      return vpaddq_s32(low_pairs_, high_pairs_) + start_;
+    }
 
    private:
     Ints start_;
@@ -47,6 +51,6 @@ struct Neon : NeonLanes<Neon> {
 }  // namespace
 }  // namespace vector
 
-extern constinit const KernelSet neon_kernels = vector::kernel_table<vector::Neon>();
+extern constinit const KernelSet neon_kernels = vector::neon_table<vector::Neon>();
 
 }  // namespace caravan

@@ -1,34 +1,35 @@
-#include "kernels/arm/neon_lanes.h"
-#include "kernels/vector/kernel_table.h"
+#include "kernels/arm/dot_lanes.h"
+#include "kernels/arm/neon_table.h"
 
 namespace caravan {
 namespace vector {
 namespace {
 
-// Raspberry Pi 5 and later: one instruction adds four products to each lane.
-struct NeonDot : NeonLanes<NeonDot> {
-  template <class Codes>
-  class Dot {
-   public:
-    static constexpr int vectors = 2;
-    static constexpr int tokens = 4;
+// Raspberry Pi 5. In a batch, a vector of sums is four rows of one token.
+struct NeonDot : DotLanes<NeonDot> {
+  static constexpr int row_vectors = 1;
 
-    void start(Ints sum) { sum_ = sum; }
-    template <int quad>
-    void add(Words codes, const int8_t* activations, Constant<quad> /*quad*/) {
-      sum_ = vdotq_laneq_s32(sum_, as<int8x16_t>(codes), vld1q_s8(activations + quad / 4 * 16),
-                             quad % 4);
+  template <class Vector>
+  static Vector pair(Vector a, Vector b, int i) {
+    return i == 0 ? a : b;
+  }
+  static Words pair_quads(Words a, Words b, int i) { return pair(a, b, i); }
+
+  static void add_products(Ints* sums, const Words* codes, const Words* activations) {
+#pragma GCC unroll 2
+    for (int i = 0; i < 2; ++i) {
+      const auto token = as<int8x16_t>(activations[i]);
+      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[0]), token, 0);
+      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[1]), token, 1);
+      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[2]), token, 2);
+      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[3]), token, 3);
     }
-    Ints total() const { return sum_; }
-
-   private:
-    Ints sum_;
-  };
+  }
 };
 
 }  // namespace
 }  // namespace vector
 
-extern constinit const KernelSet neon_dot_kernels = vector::kernel_table<vector::NeonDot>();
+extern constinit const KernelSet neon_dot_kernels = vector::neon_table<vector::NeonDot>();
 
 }  // namespace caravan

@@ -43,6 +43,10 @@ class BlockReader {
 
   /// `count` bits from each byte of a word, moved from bit `from` to bit `to`.
   Words<V> bits(int index, int from, int count, int to = 0) const {
+#if defined(__aarch64__)
+    // Arm shifts single bytes, which spares their top bits the mask.
+    if (from + count == 8 && to == 0) return as<Words<V>>(as<Octets<V>>(word(index)) >> from);
+#endif
     const uint32_t mask = ((1U << count) - 1) << to;
     return (from >= to ? word(index) >> (from - to) : word(index) << (to - from)) &
            mask * each_byte;

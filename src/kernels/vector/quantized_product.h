@@ -240,6 +240,9 @@ template <class V, class Format>
 template <class V, class Format>
 void multiply_quantized(const TileProduct& product) {
   if (product.tokens == 1 && product.quantized_input) return multiply_one<V, Format>(product);
+  if constexpr (requires { V::template multiply_batch<Format>(product); }) {
+    if (product.quantized_input) return V::template multiply_batch<Format>(product);
+  }
 
   __builtin_memset(product.out, 0, sizeof(float) * product.tokens * block_size);
   Panel<V, typename Format::Codes> panel;
