@@ -94,10 +94,15 @@ struct Tenancy {
 std::vector<Tenancy> tenancies(const Assignment& node, const Layout& layout, uint32_t threads) {
   const Program& program = *node.program;
   std::vector<Tenancy> all{{layout.thread_scratch, threads * layout.bytes_per_thread}};
-  for (size_t id = 0; id < program.weights.size(); ++id) {
+  for (uint32_t id = 0; id < program.weights.size(); ++id) {
     const Weight& weight = program.weights[id];
-    all.push_back({layout.weights[id],
-                   held_block_bytes(weight) * node.held(weight).size() * weight.matrices});
+    const Range held = node.held(weight);
+    for (uint32_t matrix = 0; matrix < weight.matrices; ++matrix) {
+      for (uint32_t block = held.begin; block < held.end; ++block) {
+        all.push_back(
+            {weight_offset(node, layout, WeightId{id}, matrix, block), held_block_bytes(weight)});
+      }
+    }
   }
   uint32_t last_attention = 0;
   for (uint32_t i = 0; i < program.operations.size(); ++i) {
