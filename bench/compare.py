@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures Caravan beside llama.cpp, ik_llama.cpp and distributed-llama, in interleaved rounds.
 
-The models have real shapes and seeded weights, and are made in --work if they are not there. Results
+The models have real shapes and seeded weights, and are made in --work if they are missing. Results
 collect in --work too, so suites can run apart; --docs then writes the table and the chart.
 """
 

@@ -7,8 +7,9 @@
 namespace caravan {
 namespace {
 
-// Small enough to stay in a core's cache between being read and being packed.
-constexpr Bytes usual_piece = kibibytes(256);
+// Small enough to stay in a core's cache between being read and being packed, and large enough for
+// formats that store matrices transposed, where a piece costs a read for each column.
+constexpr Bytes usual_piece = kibibytes(512);
 
 }  // namespace
 
