@@ -179,7 +179,7 @@ def test_f46_older_x86_processors(caravan: Caravan, job: Job, cpu: str, isa: str
 
 
 @pytest.mark.parametrize(
-    "cpu, isa", [("cortex-a53", "neon"), ("cortex-a76", "neon-dot"), ("max", "neon-dot")]
+    "cpu, isa", [("cortex-a53", "neon"), ("cortex-a76", "neon-dot"), ("max", "neon-i8mm")]
 )
 def test_arm_processors(caravan: Caravan, job: Job, cpu: str, isa: str) -> None:
     program, root = os.environ.get("CARAVAN_ARM"), os.environ.get("CARAVAN_ARM_ROOT")
