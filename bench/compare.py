@@ -51,9 +51,11 @@ class Bench:
         return [LlamaBench("llama.cpp", program, self.threads, libraries=libraries)]
 
     def ik(self, libraries: Path | None = None) -> list[Engine]:
-        settings = {"ik": [], "ik repacked": ["-rtr", "1", "-thp", "1"]} if self.options.ik else {}
+        if not self.options.ik:
+            return []
+        settings = {"ik": "", "ik repacked": "-rtr 1 -thp 1"}
         return [
-            LlamaBench(name, self.options.ik, self.threads, True, flags, libraries)
+            LlamaBench(name, self.options.ik, self.threads, True, flags.split(), libraries)
             for name, flags in settings.items()
         ]
 

@@ -117,7 +117,7 @@ def chart(results: Results) -> str:
     ]
     for index, (label, ratios) in enumerate(bars):
         y = 34 + index * pitch
-        least, middle, most = (f(ratios) * unit for f in (min, median, max))
+        least, middle, most = min(ratios) * unit, median(ratios) * unit, max(ratios) * unit
         parts += [
             f'<text x="{left - 8}" y="{y + 11}" text-anchor="end">{label}</text>',
             f'<rect x="{left}" y="{y}" width="{middle:.0f}" height="14" fill="#d9a441"/>',

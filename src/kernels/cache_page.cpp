@@ -4,11 +4,14 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "quant/half.h"
 
 namespace caravan {
 namespace {
+
+constexpr uint8_t fp8_nan = 0x7F;
 
 // Where one position's key or value lies in a page.
 struct PageVector {
@@ -95,8 +98,9 @@ float load_element(CacheType type, const std::byte* page, PageVector place, uint
 }  // namespace
 
 uint8_t f32_to_fp8(float value) {
+  if (std::isnan(value)) return fp8_nan;
   const uint32_t sign = std::bit_cast<uint32_t>(value) >> 24 & 0x80;
-  const float magnitude = std::fabs(value) < 448 ? std::fabs(value) : 448;
+  const float magnitude = std::min(std::fabs(value), largest_fp8);
   const auto bits = std::bit_cast<uint32_t>(magnitude);
   // Floats near 2^14 lie 2^-9 apart, as the subnormal codes do, so that sum does their rounding.
   const uint32_t code = magnitude < 0x1p-6F
@@ -106,6 +110,7 @@ uint8_t f32_to_fp8(float value) {
 }
 
 float fp8_to_f32(uint8_t code) {
+  if ((code & 0x7F) == fp8_nan) return std::numeric_limits<float>::quiet_NaN();
   return f16_to_f32(static_cast<uint16_t>((code & 0x80) << 8 | (code & 0x7F) << 7)) * 256;
 }
 

@@ -17,6 +17,7 @@ enum class CacheType : uint8_t {
 inline constexpr uint32_t page_positions = 32;
 inline constexpr uint32_t max_head_size = 512;
 inline constexpr float largest_f16 = 65504;
+inline constexpr float largest_fp8 = 448;
 /// Values are read a whole block at a time, so a ragged head's last read runs past its page.
 inline constexpr uint32_t cache_slack_bytes = 128;
 
@@ -40,7 +41,7 @@ struct CacheShape {
   constexpr uint32_t page_bytes() const { return value_scales_offset() + scale_bytes(); }
 };
 
-/// Rounds to nearest even and saturates at ±448.
+/// Rounds to nearest even and saturates. A NaN stays one.
 uint8_t f32_to_fp8(float value);
 float fp8_to_f32(uint8_t code);
 

@@ -22,7 +22,8 @@ struct Fp8Elements {
     const Words<V> code = as<Words<V>>(V::load_i8(at));
     const auto normal = as<Floats<V>>(((code & 0x7F) << 20) + (120U << 23));
     const Floats<V> size = smaller(normal, normal + normal - 0x1p-6F);
-    return as<Floats<V>>(as<Words<V>>(size) | (code & 0x80000000));
+    const auto nan = as<Words<V>>(normal > largest_fp8);
+    return as<Floats<V>>(as<Words<V>>(size) | (code & 0x80000000) | nan);
   }
 };
 
