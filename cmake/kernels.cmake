@@ -21,9 +21,8 @@ if(CMAKE_SIZEOF_VOID_P EQUAL 8 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD6
   caravan_kernel_set(x86/avx512.cpp ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
                      -mtune=icelake-server)
 elseif(CMAKE_SIZEOF_VOID_P EQUAL 8 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  # GCC's early reordering spills the sums, and parts loads that could be one instruction.
-  set(as_written "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>"
-                 "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>")
+  # GCC's early reordering spills the sums.
+  set(as_written "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
   caravan_kernel_set(arm/neon.cpp ${as_written})
   caravan_kernel_set(arm/neon_dot.cpp ${as_written} -march=armv8.2-a+dotprod)
   caravan_kernel_set(arm/neon_i8mm.cpp ${as_written} -march=armv8.2-a+dotprod+i8mm)

@@ -16,14 +16,10 @@ struct NeonDot : DotLanes<NeonDot> {
   static Words pair_quads(Words a, Words b, int i) { return pair(a, b, i); }
 
   static void add_products(Ints* sums, const Words* codes, const Words* activations) {
-#pragma GCC unroll 2
-    for (int i = 0; i < 2; ++i) {
-      const auto token = as<int8x16_t>(activations[i]);
-      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[0]), token, 0);
-      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[1]), token, 1);
-      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[2]), token, 2);
-      sums[i] = vdotq_laneq_s32(sums[i], as<int8x16_t>(codes[3]), token, 3);
-    }
+    unroll<4>([&](auto quad) {
+      sums[0] = add_quad<quad>(sums[0], codes[quad], activations[0]);
+      sums[1] = add_quad<quad>(sums[1], codes[quad], activations[1]);
+    });
   }
 };
 

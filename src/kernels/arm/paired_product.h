@@ -76,6 +76,16 @@ template <class V, class Format>
   return block;
 }
 
+/// Two neighbours, which the compiler must load together, and so loads in one instruction.
+template <class Vector>
+CARAVAN_INLINE void load_two(Vector* to, const Vector* from) {
+  Vector first = from[0];
+  Vector second = from[1];
+  asm("" : "+w"(first), "+w"(second));
+  to[0] = first;
+  to[1] = second;
+}
+
 /// One group of two tokens' activations, in registers.
 template <class V, class Codes>
 class TokenPair {
@@ -98,20 +108,24 @@ class TokenPair {
 
   /// Adds the group's share to four rows' sums: the formula of `reference::dot`.
   void add(F (&sums)[2], const Rows& rows) const {
-    Ints<V> dots[2] = {rows.starts[0], rows.starts[1]};
+    Ints<V> dots[2];
+    load_two(dots, rows.starts);
 #pragma GCC unroll 2
     for (int run = 0; run < runs; ++run) {
-      const Words<V>* from = rows.codes + 4 * run;
-      const Words<V> codes[4] = {from[0], from[1], from[2], from[3]};
+      Words<V> codes[4];
+      load_two(codes, rows.codes + 4 * run);
+      load_two(codes + 2, rows.codes + 4 * run + 2);
       V::add_products(dots, codes, codes_ + 2 * run);
     }
-    const F scales[2] = {rows.scales[0], rows.scales[V::row_vectors - 1]};
+    F scales[2];
+    load_row_values(scales, rows.scales);
 #pragma GCC unroll 2
     for (int i = 0; i < 2; ++i) {
       sums[i] = V::fma(as<F>(dots[i]) - integer_rounder, scales[i] * scales_[i], sums[i]);
     }
     if constexpr (Codes::has_minimum) {
-      const F minimums[2] = {rows.minimums[0], rows.minimums[V::row_vectors - 1]};
+      F minimums[2];
+      load_row_values(minimums, rows.minimums);
       sums[0] = V::fma(-minimums[0], totals_[0], sums[0]);
       sums[1] = V::fma(-minimums[1], totals_[1], sums[1]);
     }
@@ -119,6 +133,11 @@ class TokenPair {
 
  private:
   static constexpr int runs = Codes::group / 16;
+
+  static void load_row_values(F* to, const F* from) {
+    if constexpr (V::row_vectors == 2) return load_two(to, from);
+    to[0] = to[1] = *from;
+  }
 
   static float total(const ActivationBlock& input, int part) {
     if constexpr (Codes::group == block_size) return input.scaled_sum;
@@ -152,7 +171,13 @@ template <class V, class Codes>
     for (int part = 0; part < panel.parts; ++part, ++group) {
       const TokenPair<V, Codes> tokens(inputs[0], inputs[other], part);
 #pragma GCC unroll 8
-      for (int v = 0; v < V::block_vectors; ++v) tokens.add(sums[v], (*group)[v]);
+      for (int v = 0; v < V::block_vectors; v += 4) {
+        // Hidden, so that offsets count from here: a load of two reaches only 1 KiB.
+        const auto* rows = *group + v;
+        asm("" : "+r"(rows));
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i) tokens.add(sums[v + i], rows[i]);
+      }
     }
   }
 #pragma GCC unroll 8
