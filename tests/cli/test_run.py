@@ -189,7 +189,8 @@ def test_f48_activations_beyond_half_precision(
 def test_f48_a_nan_weight_is_an_error(caravan: Caravan, tmp_path: Path, tensor: str) -> None:
     name = f"model.layers.0.{tensor}.weight"
     write_changed_model(tmp_path, name, lambda w: np.where(w == w.max(), np.nan, w))
-    for options in (("--local", 2), ("--quantize", "q4_0"), ("--kv-cache-dtype", "q8")):
+    caches = [("--kv-cache-dtype", cache) for cache in ("q8", "fp8")]
+    for options in [("--local", "2"), ("--quantize", "q4_0"), *caches]:
         assert "not finite" in caravan.error(1, "run", "-m", tmp_path, *GREEDY, *options)
 
 
