@@ -34,3 +34,9 @@ add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)
 set_source_files_properties(src/cli/command_line.cpp PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
+
+if(CARAVAN_TESTS)
+  # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.
+  add_library(arm_loops OBJECT bench/arm_loops.cpp)
+  target_link_libraries(arm_loops PRIVATE caravan_kernels)
+endif()
