@@ -2,7 +2,7 @@
 
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
+#include "cli/job.h"
 #include "model/model.h"
 #include "model/random_weights.h"
 
@@ -72,7 +72,7 @@ std::string fact_text(const std::string& key, const Json& value) {
 }  // namespace
 
 void execute(const InspectCommand& command, const Output& output) {
-  const Checkpoint checkpoint = open_model(command.model, download_progress());
+  const Checkpoint checkpoint = open_model_with_notes(command.model);
   const bool has_model = !checkpoint.spec.family.empty();
   Json facts = {{"source", checkpoint.source}, {"format", checkpoint.format}};
   if (has_model) {

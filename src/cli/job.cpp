@@ -36,11 +36,21 @@ void print_plan(const Engine& engine, const EngineOptions& options) {
 
 }  // namespace
 
+Checkpoint open_model_with_notes(const ModelRequest& request) {
+  const auto note = [](size_t matrices) {
+    print_note(
+        fmt::format("note: {} matrices are quantized already, and stay so. To change their type, "
+                    "start from the float model.",
+                    matrices));
+  };
+  return open_model(request, {download_progress(), note});
+}
+
 Job::Job(const JobOptions& options)
     : options_(options),
       cluster_(options.local_nodes,
                [&](Transport& transport) { serve_coordinator(transport, options.engine.node); }),
-      checkpoint_(open_model(options.model, download_progress())) {}
+      checkpoint_(open_model_with_notes(options.model)) {}
 
 Engine& Job::plan() { return engine_.emplace(checkpoint_, cluster_.transport(), options_.engine); }
 

@@ -7,6 +7,9 @@
 
 namespace caravan {
 
+/// Shows any download, and says if `--quantize` cannot apply to all matrices.
+Checkpoint open_model_with_notes(const ModelRequest& request);
+
 /// What every command that runs a model goes through: start the nodes and open the model, then
 /// plan, then load. A command reads its own input in between, so that mistakes show before the long
 /// part.

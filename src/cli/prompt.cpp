@@ -38,7 +38,7 @@ Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer, Fil
   ::localtime_r(&now, &chat.local_time);
   const MarkedText rendered = render_chat(conversation(options, reading), tokenizer, chat);
   // A template writes the special tokens that it wants.
-  return {rendered.text, tokenizer.encode(rendered, {false, options.encoding.parse_special})};
+  return {rendered.text, tokenizer.encode(rendered, {.add_special = false})};
 }
 
 }  // namespace caravan

@@ -1,11 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-
 #include "cli/commands.h"
+#include "cli/job.h"
 #include "cli/terminal.h"
 #include "formats/gguf/write_gguf.h"
-#include "formats/recipe.h"
 #include "model/model.h"
 #include "os/files.h"
 #include "os/interrupt.h"
@@ -14,18 +12,7 @@
 namespace caravan {
 
 void execute(const QuantizeCommand& command, const Output& output) {
-  ModelRequest as_stored = command.model;
-  as_stored.quantize = "none";
-  Checkpoint checkpoint = open_model(as_stored, download_progress());
-  const auto quantized = std::ranges::count_if(
-      checkpoint.tensors, [](const auto& entry) { return info(entry.second.type).quantized(); });
-  if (quantized > 0) {
-    print_note(
-        fmt::format("note: {} matrices are quantized already, and stay so. To change their type, "
-                    "start from the float model.",
-                    quantized));
-  }
-  checkpoint = quantize_checkpoint(std::move(checkpoint), command.model.quantize);
+  const Checkpoint checkpoint = open_model_with_notes(command.model);
   // What could not run here should not be written either.
   build_program(checkpoint, {default_context(checkpoint.spec)});
 

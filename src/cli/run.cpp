@@ -89,8 +89,9 @@ void execute(const RunCommand& command, const Output& output) {
   const double prompt_rate = per_second(request.prompt.size(), generation.prompt_seconds);
   const double decode_rate = per_second(generation.decode_steps, generation.decode_seconds);
   if (generation.finish == Generation::Finish::context_full) {
-    print_note(fmt::format("note: the context is full at {} tokens. Raise -c for a longer answer.",
-                           engine.context()));
+    const bool at_models_end = engine.context() >= job.checkpoint().spec.trained_context;
+    print_note(fmt::format("note: the context is full at {} tokens. {} for a longer answer.",
+                           engine.context(), at_models_end ? "Shorten the prompt" : "Raise -c"));
   }
   print_note(fmt::format(
       "loaded in {:.2f} s; {} prompt tokens at {:.1f} tokens/s; {} new at {:.1f} tokens/s",

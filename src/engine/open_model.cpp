@@ -1,5 +1,6 @@
 #include "engine/open_model.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
@@ -40,7 +41,8 @@ ModelLocation locate_model(const std::string& name, const PullOptions& pull) {
   return {open_folder(path.has_parent_path() ? path.parent_path() : "."), path.filename()};
 }
 
-Checkpoint open_model(const ModelRequest& request, const PullProgress& progress) {
+Checkpoint open_model(const ModelRequest& request, const OpeningListener& listener) {
+  const PullProgress& progress = listener.on_download;
   const PullOptions description{.wanted = PullOptions::Wanted::description, .progress = progress};
   Checkpoint checkpoint = open_checkpoint(locate_model(
       request.name, request.random_weights ? description : PullOptions{.progress = progress}));
@@ -50,6 +52,11 @@ Checkpoint open_model(const ModelRequest& request, const PullProgress& progress)
     };
   }
   if (request.random_weights) checkpoint = with_random_weights(std::move(checkpoint));
+  const size_t quantized = std::ranges::count_if(
+      checkpoint.tensors, [](const auto& entry) { return info(entry.second.type).quantized(); });
+  if (quantized > 0 && request.quantize != "none" && listener.on_already_quantized) {
+    listener.on_already_quantized(quantized);
+  }
   return quantize_checkpoint(std::move(checkpoint), request.quantize);
 }
 

@@ -18,8 +18,15 @@ struct ModelRequest {
   bool random_weights = false;
 };
 
+/// Any may be empty.
+struct OpeningListener {
+  PullProgress on_download;
+  std::function<void(size_t matrices)>
+      on_already_quantized;  ///< Which `quantize` leaves as they are.
+};
+
 /// Reads no weights.
-Checkpoint open_model(const ModelRequest& request, const PullProgress& progress = {});
+Checkpoint open_model(const ModelRequest& request, const OpeningListener& listener = {});
 
 /// Fails if the model has no tokenizer, or one with ids beyond its embedding.
 Tokenizer tokenizer_of(const Checkpoint& checkpoint);

@@ -13,6 +13,7 @@ namespace {
 struct Family {
   std::string_view name;
   Program (*describe)(Description&);
+  bool usually_biased = false;
 };
 
 constexpr std::array<Family, 10> families{{
@@ -23,9 +24,9 @@ constexpr std::array<Family, 10> families{{
     {"qwen3moe", describe_qwen3},
     {"gemma2", describe_gemma2},
     {"gemma3", describe_gemma3},
-    {"gptneox", describe_gpt_neox},
-    {"gpt2", describe_gpt2},
-    {"gpt-oss", describe_gpt_oss},
+    {"gptneox", describe_gpt_neox, true},
+    {"gpt2", describe_gpt2, true},
+    {"gpt-oss", describe_gpt_oss, true},
 }};
 
 std::string shape_text(uint32_t matrices, uint32_t rows, uint32_t columns) {
@@ -61,6 +62,11 @@ Program describe_model(const ModelSpec& spec, const ProgramOptions& options, Ten
   }
   fail("the model family \"{}\" is not supported. Choose a model of one of these: {}.",
        printable(spec.family), names);
+}
+
+bool layers_usually_have_biases(const ModelSpec& spec) {
+  const auto* family = std::ranges::find(families, spec.family, &Family::name);
+  return family != families.end() && family->usually_biased;
 }
 
 Program build_program(const Checkpoint& checkpoint, const ProgramOptions& options) {

@@ -14,6 +14,9 @@ struct ProgramOptions {
 /// one.
 Program describe_model(const ModelSpec& spec, const ProgramOptions& options, TensorLookup lookup);
 
+/// Whether the family's published models have a bias for each matrix of a layer.
+bool layers_usually_have_biases(const ModelSpec& spec);
+
 /// Fails on a tensor that is missing, has another shape than the hyperparameters give, or is not
 /// used: ignoring one would change the mathematics.
 Program build_program(const Checkpoint& checkpoint, const ProgramOptions& options);

@@ -27,19 +27,26 @@ Tensor random_matrix(const TensorRequest& request, uint64_t seed) {
   return {WeightType::bf16, request.rows, request.columns, request.matrices, read};
 }
 
+Tensor random_tensor(const TensorRequest& request, uint64_t seed) {
+  if (request.name.ends_with(".bias"))
+    return convert_tensor(random_matrix(request, seed), WeightType::f32);
+  return request.rows == 1 ? vector_tensor(std::vector<float>(request.columns, 1))
+                           : random_matrix(request, seed);
+}
+
 }  // namespace
 
 Checkpoint with_random_weights(Checkpoint checkpoint) {
   auto& tensors = checkpoint.tensors;
   tensors.clear();
-  describe_model(checkpoint.spec, {.context = 1},
-                 [&](const TensorRequest& request) -> std::optional<WeightType> {
-                   if (!request.required) return std::nullopt;
-                   const Tensor tensor = request.rows == 1
-                                             ? vector_tensor(std::vector<float>(request.columns, 1))
-                                             : random_matrix(request, mix64(tensors.size()));
-                   return tensors.try_emplace(request.name, tensor).first->second.type;
-                 });
+  const bool biased = layers_usually_have_biases(checkpoint.spec);
+  const auto invent = [&](const TensorRequest& request) -> std::optional<WeightType> {
+    const bool layer_bias = request.name.starts_with("blk.") && request.name.ends_with(".bias");
+    if (!request.required && !(biased && layer_bias)) return std::nullopt;
+    const Tensor tensor = random_tensor(request, mix64(tensors.size()));
+    return tensors.try_emplace(request.name, tensor).first->second.type;
+  };
+  describe_model(checkpoint.spec, {.context = 1}, invent);
   return checkpoint;
 }
 

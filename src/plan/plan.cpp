@@ -40,9 +40,9 @@ std::string what_would_fit(Plan plan, std::span<const NodeResources> nodes, Byte
   if (context > 0) return fmt::format("The longest context that fits is -c {}.", context);
   size_nodes(plan, nodes, std::min(plan.capacity.context, page_positions));
   return fmt::format(
-      "Even a context of {} takes {}. Use a smaller quantization or a smaller model, or free "
+      "Even a context of {} takes {}. Use {}a smaller quantization or a smaller model, or free "
       "memory.",
-      plan.capacity.context, to_string(plan.planned() + Bytes{margin}));
+      plan.capacity.context, to_string(plan.planned()), nodes.size() > 1 ? "fewer nodes, " : "");
 }
 
 [[noreturn]] void refuse(const Plan& plan, std::span<const NodeResources> nodes, Bytes budget) {
@@ -53,10 +53,11 @@ std::string what_would_fit(Plan plan, std::span<const NodeResources> nodes, Byte
     cache += node.cache;
   }
   fail_as(ErrorKind::does_not_fit,
-          "the model needs {} ({} of weights, {} of cache for a context of {}), but {} is "
-          "available. {}",
+          "the model needs {} ({} of weights, {} of cache for a context of {}, {} for processes "
+          "and scratch), but {} is available. {}",
           to_string(plan.planned()), to_string(weights), to_string(cache), plan.capacity.context,
-          to_string(budget), what_would_fit(plan, nodes, budget));
+          to_string(Bytes{plan.planned().count - (weights + cache).count}), to_string(budget),
+          what_would_fit(plan, nodes, budget));
 }
 
 }  // namespace

@@ -145,3 +145,23 @@ def test_inspect(caravan: Caravan, model: Path) -> None:
     assert len(facts["tensors"]) == facts["tensor_types"]["F32"] == len(weights)
     lines = [line.split() for line in caravan.run("inspect", "-m", model).stdout.splitlines()]
     assert ["kv", "heads", "2"] in lines
+
+
+@pytest.mark.parametrize("variant", ["llama", "gptneox", "gpt2", "gpt-oss"])
+def test_a_bare_config_counts_the_models_parameters(
+    caravan: Caravan, tmp_path: Path, variant: str
+) -> None:
+    config = VARIANTS[variant].config
+    write_json(tmp_path / "config.json", config)
+    expected = sum(tensor.size for tensor in make_weights(config).values())
+    assert caravan.json("inspect", "-m", tmp_path / "config.json")["parameters"] == expected
+
+
+def test_quantizing_a_quantized_model_says_so(
+    caravan: Caravan, model: Path, tmp_path: Path
+) -> None:
+    file = tmp_path / "model.gguf"
+    first = caravan.run("quantize", "-m", model, "--quantize", "q4_0", "-o", file)
+    assert first.returncode == 0 and "already" not in first.stderr
+    second = caravan.run("run", "-m", file, "--quantize", "q8_0", "-p", "a", "-n", 1)
+    assert second.returncode == 0 and "quantized already" in second.stderr

@@ -101,8 +101,9 @@ def test_a_refusal_leaves_no_file(caravan: Caravan, tmp_path: Path) -> None:
 
 
 @pytest.mark.slow
-def test_llama_bench_runs_random_weights(caravan: Caravan, tmp_path: Path) -> None:
-    config = write_model(tmp_path / "model") / "config.json"
+@pytest.mark.parametrize("variant", ["llama", "gptneox", "gpt2", "gpt-oss"])
+def test_llama_bench_runs_random_weights(caravan: Caravan, tmp_path: Path, variant: str) -> None:
+    config = write_model(tmp_path / "model", variant) / "config.json"
     file = quantize(caravan, config, "q4_0", tmp_path / "m.gguf", "--random-weights")
     assert "tg4" in llama_cpp("llama-bench", "-m", file, "-p", 8, "-n", 4, "-r", 1, "-t", 1)
 
