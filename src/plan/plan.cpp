@@ -40,9 +40,10 @@ std::string what_would_fit(Plan plan, std::span<const NodeResources> nodes, Byte
   if (context > 0) return fmt::format("The longest context that fits is -c {}.", context);
   size_nodes(plan, nodes, std::min(plan.capacity.context, page_positions));
   return fmt::format(
-      "Even a context of {} takes {}. Use {}a smaller quantization or a smaller model, or free "
-      "memory.",
-      plan.capacity.context, to_string(plan.planned()), nodes.size() > 1 ? "fewer nodes, " : "");
+      "Even a context of {} takes {} with a safe margin. Use {}a smaller quantization or a smaller "
+      "model, or free memory.",
+      plan.capacity.context, to_string(plan.planned() + Bytes{margin}),
+      nodes.size() > 1 ? "fewer nodes, " : "");
 }
 
 [[noreturn]] void refuse(const Plan& plan, std::span<const NodeResources> nodes, Bytes budget) {
