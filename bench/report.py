@@ -143,6 +143,6 @@ def write_report(results: Results, page: Path | None) -> None:
     text = page.read_text()
     for name, content in tables.items():
         marked = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        text = re.sub(marked, content, text)
+        text = re.sub(marked, content, text, count=1)
     page.write_text(text)
     page.with_suffix(".svg").write_text(chart(results))
