@@ -7,13 +7,22 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/command_line.h"
 #include "cli/terminal.h"
 #include "os/interrupt.h"
 
 namespace caravan {
 namespace {
 
-void execute(const PrintCommand& command, const Output& /*output*/) { print_answer(command.text); }
+constexpr Command commands[] = {
+    {"run", "Continues a text (the default command)", declare_run},
+    {"tokenize", "Prints a text's token ids", declare_tokenize},
+    {"perplexity", "Scores a text as llama-perplexity does", declare_perplexity},
+    {"bench", "Measures prompt and decoding speed", declare_bench},
+    {"inspect", "Says what a file is", declare_inspect},
+    {"pull", "Downloads a model", declare_pull},
+    {"quantize", "Writes a quantized GGUF file", declare_quantize},
+};
 
 struct Ending {
   const char* kind;
@@ -69,8 +78,8 @@ int run_command_line(std::vector<std::string> arguments) {
   std::signal(SIGXFSZ, SIG_IGN);
   bool json = false;
   try {
-    const Command command = parse_command_line(std::move(arguments), json);
-    std::visit([&](const auto& chosen) { execute(chosen, Output(json)); }, command);
+    const Action action = parse_command_line(commands, std::move(arguments), json);
+    action(Output(json));
     return 0;
   } catch (const Error& error) {
     // A signal to the whole process group ends the other nodes too, which is no loss.

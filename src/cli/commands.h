@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
+
 #include "base/json.h"
-#include "cli/options.h"
+#include "cli/flags.h"
 
 namespace caravan {
 
@@ -19,13 +21,25 @@ class Output {
   bool json_;
 };
 
-void execute(const RunCommand& command, const Output& output);
-void execute(const PerplexityCommand& command, const Output& output);
-void execute(const BenchCommand& command, const Output& output);
-void execute(const TokenizeCommand& command, const Output& output);
-void execute(const InspectCommand& command, const Output& output);
-void execute(const PullCommand& command, const Output& output);
-void execute(const QuantizeCommand& command, const Output& output);
+/// A command at work on the values that its flags were given.
+using Action = std::function<void(const Output&)>;
+
+template <class Options>
+Action make_action(Flags& flags, void (*declare)(Flags&, Options&),
+                   void (*execute)(const Options&, const Output&)) {
+  const auto options = std::make_shared<Options>();
+  declare(flags, *options);
+  return [options, execute](const Output& output) { execute(*options, output); };
+}
+
+// Each adds its command's flags. The table in commands.cpp names them.
+Action declare_run(Flags& flags);
+Action declare_tokenize(Flags& flags);
+Action declare_perplexity(Flags& flags);
+Action declare_bench(Flags& flags);
+Action declare_inspect(Flags& flags);
+Action declare_pull(Flags& flags);
+Action declare_quantize(Flags& flags);
 
 /// The whole program. Returns its exit status.
 int run_command_line(std::vector<std::string> arguments);

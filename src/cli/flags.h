@@ -1,15 +1,14 @@
 #pragma once
 
-// CLI11 is slow to compile: only command_line.cpp includes this.
-#include <CLI/CLI.hpp>
-
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "base/utf8.h"
 
 namespace caravan {
@@ -39,53 +38,66 @@ std::vector<Number> parse_list(std::string_view flag, std::string_view text, Num
   return values;
 }
 
-inline size_t parse_choice(std::string_view flag, const std::string& text,
-                           const std::vector<std::string_view>& choices) {
-  const auto found = std::ranges::find(choices, CLI::detail::to_lower(text));
-  if (found == choices.end()) {
-    fail_as(ErrorKind::usage, "{} got \"{}\", but takes one of: {}.", flag, printable(text),
-            CLI::detail::join(choices, ", "));
-  }
-  return found - choices.begin();
-}
+/// The index of the choice, in any case.
+size_t parse_choice(std::string_view flag, const std::string& text,
+                    const std::vector<std::string_view>& choices);
+Bytes parse_size(std::string_view flag, const std::string& text);
 
-/// Declares one command's flags. Values arrive as text and are checked here, with our own messages.
-class Flags {
- public:
+struct Flag {
+  /// Hears each value, so the last of a repeated flag wins unless it collects.
   using Setter = std::function<void(const std::string&)>;
 
-  explicit Flags(CLI::App& command) : command_(command) {}
+  std::string names;  ///< As in "-m,--model"; one without a dash is positional.
+  const char* type;   ///< What the help calls its value; null if it takes none.
+  const char* help;
+  Setter set;
+  bool is_required = false;
+  bool given = false;
 
-  CLI::Option* value(const std::string& names, const char* type, const char* help,
-                     const Setter& set) {
-    // A repeated flag is heard each time, so the last wins unless its setter collects.
-    const auto set_each = [set](const CLI::results_t& texts) {
-      std::ranges::for_each(texts, set);
-      return true;
-    };
-    return command_.add_option(names, set_each, help)->type_name(type)->take_all();
+  Flag& required() {
+    is_required = true;
+    return *this;
   }
+  bool is_named(std::string_view name) const;
+};
+
+/// One command's flags, as data: the parser is slow to compile, and only command_line.cpp sees it.
+/// Values arrive as text and are checked here, with our own messages.
+class Flags {
+ public:
+  Flag& value(std::string names, const char* type, const char* help, Flag::Setter set);
+  Flag& toggle(std::string names, const char* help, bool& target, bool to = true);
 
   template <class Target>
-  CLI::Option* text(const std::string& names, const char* type, const char* help, Target& target) {
+  Flag& text(const std::string& names, const char* type, const char* help, Target& target) {
     return value(names, type, help, [&target](const std::string& given) { target = given; });
   }
 
   template <class Number>
-  CLI::Option* number(const std::string& names, const char* help, Number& target,
-                      std::type_identity_t<Number> least, std::type_identity_t<Number> most) {
+  Flag& number(const std::string& names, const char* help, Number& target,
+               std::type_identity_t<Number> least, std::type_identity_t<Number> most) {
     return value(names, "N", help, [=, &target](const std::string& given) {
       target = parse_number<Number>(names.substr(0, names.find(',')), given, least, most);
     });
   }
 
-  CLI::Option* toggle(const std::string& names, const char* help, bool& target, bool to = true) {
-    return command_.add_flag_callback(
-        names, [&target, to] { target = to; }, help);
+  template <class Target>
+  Flag& size(const std::string& name, const char* help, Target& target) {
+    return value(name, "SIZE", help,
+                 [=, &target](const std::string& given) { target = parse_size(name, given); });
   }
 
+  /// Runs once all flags are set, in the order of the calls: for checks and defaults that depend on
+  /// several.
+  void then(std::function<void()> settle) { settlers_.push_back(std::move(settle)); }
+  void settle() const;
+
+  bool given(std::string_view name) const;
+  std::deque<Flag>& all() { return flags_; }
+
  private:
-  CLI::App& command_;
+  std::deque<Flag> flags_;
+  std::vector<std::function<void()>> settlers_;
 };
 
 }  // namespace caravan

@@ -2,7 +2,7 @@
 
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "cli/job.h"
+#include "cli/model_flags.h"
 #include "model/model.h"
 #include "model/random_weights.h"
 
@@ -69,7 +69,15 @@ std::string fact_text(const std::string& key, const Json& value) {
   return text;
 }
 
-}  // namespace
+struct InspectCommand {
+  ModelRequest model;
+  bool list_tensors = false;
+};
+
+void declare(Flags& flags, InspectCommand& inspect) {
+  add_model_flags(flags, inspect.model);
+  flags.toggle("--tensors", "Lists every tensor", inspect.list_tensors);
+}
 
 void execute(const InspectCommand& command, const Output& output) {
   const Checkpoint checkpoint = open_model_with_notes(command.model);
@@ -90,6 +98,12 @@ void execute(const InspectCommand& command, const Output& output) {
     output.text(fmt::format("{:<17}{}\n", label, fact_text(fact.key(), fact.value())));
   }
   output.result(facts);
+}
+
+}  // namespace
+
+Action declare_inspect(Flags& flags) {
+  return make_action<InspectCommand>(flags, declare, execute);
 }
 
 }  // namespace caravan

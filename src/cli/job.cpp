@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/model_flags.h"
 #include "cli/profile.h"
 #include "cli/terminal.h"
 #include "model/model.h"
-#include "node/worker.h"
 
 namespace caravan {
 namespace {
@@ -29,30 +29,19 @@ void print_plan(const Engine& engine, const EngineOptions& options) {
             ? fmt::format("{} of weights, {} of cache", to_string(plan.nodes[i].weights),
                           to_string(plan.nodes[i].cache))
             : "idle, with no weights";
-    print_note(fmt::format("  {}  cpu ({}, {} thread{})  {}", local_node_name(rank_at(i)), node.isa,
-                           node.threads, node.threads == 1 ? "" : "s", share));
+    print_note(fmt::format("  {}  cpu ({}, {} thread{})  {}", node.name, node.isa, node.threads,
+                           node.threads == 1 ? "" : "s", share));
   }
 }
 
 }  // namespace
 
-Checkpoint open_model_with_notes(const ModelRequest& request) {
-  const auto note = [](size_t matrices) {
-    print_note(
-        fmt::format("note: {} matrices are quantized already, and stay so. To change their type, "
-                    "start from the float model.",
-                    matrices));
-  };
-  return open_model(request, {download_progress(), note});
-}
-
 Job::Job(const JobOptions& options)
     : options_(options),
-      cluster_(options.local_nodes,
-               [&](Transport& transport) { serve_coordinator(transport, options.engine.node); }),
+      cluster_(launch_cluster(options.launch, options.engine.node)),
       checkpoint_(open_model_with_notes(options.model)) {}
 
-Engine& Job::plan() { return engine_.emplace(checkpoint_, cluster_.transport(), options_.engine); }
+Engine& Job::plan() { return engine_.emplace(checkpoint_, *cluster_, options_.engine); }
 
 double Job::load() {
   print_plan(*engine_, options_.engine);
@@ -65,10 +54,11 @@ void Job::report(Json& result) {
   const std::vector<NodeReport> reports = engine_->reports();
   result["split"] = "tensor";
   result["context"] = engine_->context();
+  result["recoveries"] = engine_->recoveries();
   for (size_t i = 0; i < reports.size(); ++i) {
     const NodeResources& resources = engine_->resources()[i];
     const NodePlan& plan = engine_->plan().nodes[i];
-    result["nodes"].push_back({{"name", local_node_name(rank_at(i))},
+    result["nodes"].push_back({{"name", resources.name},
                                {"device", "cpu"},
                                {"isa", resources.isa},
                                {"threads", resources.threads},

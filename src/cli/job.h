@@ -1,14 +1,11 @@
 #pragma once
 
 #include "base/json.h"
-#include "cli/options.h"
-#include "comm/local_cluster.h"
+#include "cli/job_flags.h"
+#include "engine/engine.h"
 #include "os/stopwatch.h"
 
 namespace caravan {
-
-/// Shows any download, and says if `--quantize` cannot apply to all matrices.
-Checkpoint open_model_with_notes(const ModelRequest& request);
 
 /// What every command that runs a model goes through: start the nodes and open the model, then
 /// plan, then load. A command reads its own input in between, so that mistakes show before the long
@@ -23,13 +20,14 @@ class Job {
   Engine& plan();
   /// Says what each node will hold, and loads it. Returns the seconds since the job began.
   double load();
-  /// Adds `split`, `context` and `nodes` to a result; with `--profile`, also shows and adds that.
+  /// Adds `split`, `context`, `recoveries` and `nodes` to a result; with `--profile`, also shows
+  /// and adds that.
   void report(Json& result);
 
  private:
   JobOptions options_;
   Stopwatch watch_;
-  LocalCluster cluster_;
+  std::unique_ptr<Cluster> cluster_;
   Checkpoint checkpoint_;
   std::optional<Engine> engine_;
 };

@@ -7,8 +7,10 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/model_flags.h"
 #include "cli/prompt.h"
 #include "cli/terminal.h"
+#include "engine/benchmark.h"
 #include "engine/perplexity.h"
 #include "os/files.h"
 
@@ -37,7 +39,25 @@ void add_rates(const char* name, const std::string& label, std::vector<double> r
                           rates.front(), rates.back()));
 }
 
-}  // namespace
+struct PerplexityCommand {
+  JobOptions job;
+  std::string file;
+  uint32_t max_chunks = UINT32_MAX;
+};
+
+void declare(Flags& flags, PerplexityCommand& perplexity) {
+  add_job_flags(flags, perplexity.job);
+  flags
+      .text("-f,--file", "FILE", "The text to score, in chunks of -c tokens (default: 512)",
+            perplexity.file)
+      .required();
+  flags.number("--chunks", "Scores only so many chunks", perplexity.max_chunks, 1, UINT32_MAX);
+  flags.then([&perplexity] {
+    std::optional<uint32_t>& context = perplexity.job.engine.context;
+    if (context && *context < 3)
+      fail_as(ErrorKind::usage, "-c {} leaves no token to score. Give 3 or more.", *context);
+  });
+}
 
 void execute(const PerplexityCommand& command, const Output& output) {
   Job job(command.job);
@@ -73,6 +93,36 @@ void execute(const PerplexityCommand& command, const Output& output) {
   output.result(result);
 }
 
+struct BenchCommand {
+  JobOptions job;
+  BenchmarkSettings settings;
+};
+
+void declare(Flags& flags, BenchCommand& bench) {
+  BenchmarkSettings& settings = bench.settings;
+  add_job_flags(flags, bench.job);
+  add_random_weights_flag(flags, bench.job.model);
+  flags.number("-p,--n-prompt", "Prompt tokens (default: 512)", settings.prompt_tokens, 0,
+               max_context / 2);
+  flags.number("-n,--n-gen", "Decoded tokens (default: 128)", settings.decode_tokens, 0,
+               max_context / 2);
+  flags.number("-d,--n-depth", "Tokens already in the cache", settings.depth, 0, max_context / 2);
+  flags.number("-r,--repetitions", "Measurements (default: 3)", settings.repetitions, 1, 10000);
+  flags.number("--sequences", "Sequences at once", settings.sequences, 1, max_sequences);
+  flags.then([&bench, &settings] {
+    if (settings.context() == settings.depth) {
+      fail_as(ErrorKind::usage, "-p and -n are both 0, which leaves nothing to measure.");
+    }
+    std::optional<uint32_t>& context = bench.job.engine.context;
+    if (context && *context < settings.context()) {
+      fail_as(ErrorKind::usage, "this benchmark needs a context of {}, but -c is {}. Leave -c out.",
+              settings.context(), *context);
+    }
+    context = context.value_or(settings.context());
+    bench.job.engine.sequences = bench.job.engine.step_outputs = settings.sequences;
+  });
+}
+
 void execute(const BenchCommand& command, const Output& output) {
   Job job(command.job);
   Engine& engine = job.plan();
@@ -86,5 +136,13 @@ void execute(const BenchCommand& command, const Output& output) {
   job.report(result);
   output.result(result);
 }
+
+}  // namespace
+
+Action declare_perplexity(Flags& flags) {
+  return make_action<PerplexityCommand>(flags, declare, execute);
+}
+
+Action declare_bench(Flags& flags) { return make_action<BenchCommand>(flags, declare, execute); }
 
 }  // namespace caravan

@@ -1,5 +1,6 @@
 #include "cli/prompt.h"
 
+#include <array>
 #include <ctime>
 
 #include "base/utf8.h"
@@ -22,6 +23,34 @@ ChatRequest conversation(const PromptOptions& options, FileReading reading) {
 }
 
 }  // namespace
+
+void add_prompt_flags(Flags& flags, PromptOptions& prompt) {
+  flags.text("-p,--prompt", "TEXT", "The text", prompt.text);
+  flags.text("-f,--file", "FILE", "A file with the text", prompt.file);
+  flags.text("--messages", "FILE", "A conversation, as an OpenAI request body",
+             prompt.messages_file);
+  flags.toggle("--chat", "Sends the text as a user's message, through the chat template",
+               prompt.chat);
+  flags.text("--system", "TEXT", "A system message for --chat", prompt.system);
+  flags.text("--chat-template", "FILE", "A Jinja template to use in place of the model's",
+             prompt.template_file);
+  flags.toggle("--no-bos", "Adds no special tokens", prompt.encoding.add_special, false);
+  flags.toggle("--no-parse-special", "Leaves text such as <s> as text",
+               prompt.encoding.parse_special, false);
+}
+
+void check_prompt_flags(const PromptOptions& prompt, bool has_ids, const char* choices) {
+  const std::array given{prompt.text.has_value(), prompt.file.has_value(),
+                         prompt.messages_file.has_value(), has_ids};
+  if (std::ranges::count(given, true) != 1)
+    fail_as(ErrorKind::usage, "give exactly one of {}.", choices);
+  if (prompt.chat && !prompt.text && !prompt.file)
+    fail_as(ErrorKind::usage, "--chat needs -p or -f.");
+  if (prompt.system && !prompt.chat) fail_as(ErrorKind::usage, "--system requires --chat.");
+  if (prompt.template_file && !prompt.uses_template()) {
+    fail_as(ErrorKind::usage, "--chat-template needs --chat or --messages.");
+  }
+}
 
 Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer, FileReading reading) {
   if (!options.uses_template()) {

@@ -1,10 +1,30 @@
 #pragma once
 
-#include "cli/options.h"
+#include <optional>
+
+#include "cli/flags.h"
+#include "text/tokenizer.h"
 
 namespace caravan {
 
 inline constexpr Bytes max_text_file_size = mebibytes(256);
+
+/// At most one of `text`, `file` and `messages_file` is set.
+struct PromptOptions {
+  std::optional<std::string> text;
+  std::optional<std::string> file;
+  std::optional<std::string> messages_file;
+  bool chat = false;  ///< Sends the text or file as a user's message.
+  std::optional<std::string> system;
+  std::optional<std::string> template_file;
+  EncodeOptions encoding;
+
+  bool uses_template() const { return chat || messages_file; }
+};
+
+void add_prompt_flags(Flags& flags, PromptOptions& prompt);
+/// Fails unless there is exactly one prompt, naming the `choices`.
+void check_prompt_flags(const PromptOptions& prompt, bool has_ids, const char* choices);
 
 struct Prompt {
   std::string text;

@@ -5,6 +5,18 @@
 #include "cli/terminal.h"
 
 namespace caravan {
+namespace {
+
+struct PullCommand {
+  std::string model;
+};
+
+void declare(Flags& flags, PullCommand& pull) {
+  flags
+      .text("MODEL,-m,--model", "NAME", "owner/repo, or owner/repo:TYPE for one GGUF in it",
+            pull.model)
+      .required();
+}
 
 void execute(const PullCommand& command, const Output& output) {
   const std::optional<HubName> name = parse_hub_name(command.model);
@@ -17,5 +29,9 @@ void execute(const PullCommand& command, const Output& output) {
   output.text(path + "\n");
   output.result({{"path", path}});
 }
+
+}  // namespace
+
+Action declare_pull(Flags& flags) { return make_action<PullCommand>(flags, declare, execute); }
 
 }  // namespace caravan

@@ -1,15 +1,34 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/job.h"
+#include "cli/job_flags.h"
+#include "cli/model_flags.h"
 #include "cli/terminal.h"
 #include "formats/gguf/write_gguf.h"
 #include "model/model.h"
 #include "os/files.h"
 #include "os/interrupt.h"
+#include "os/resources.h"
 #include "os/thread_pool.h"
 
 namespace caravan {
+namespace {
+
+struct QuantizeCommand {
+  ModelRequest model;
+  std::string output_file;
+  uint32_t threads = 0;
+};
+
+void declare(Flags& flags, QuantizeCommand& quantize) {
+  add_model_flags(flags, quantize.model).required();
+  add_random_weights_flag(flags, quantize.model);
+  add_threads_flag(flags, quantize.threads);
+  flags.text("-o,--output", "FILE", "The GGUF file to write", quantize.output_file).required();
+  flags.then([&quantize] {
+    if (quantize.threads == 0) quantize.threads = usable_cores();
+  });
+}
 
 void execute(const QuantizeCommand& command, const Output& output) {
   const Checkpoint checkpoint = open_model_with_notes(command.model);
@@ -33,6 +52,12 @@ void execute(const QuantizeCommand& command, const Output& output) {
   file.commit();
   print_note(fmt::format("wrote {} ({})", command.output_file, to_string(size)));
   output.result({{"path", command.output_file}, {"bytes", size.count}});
+}
+
+}  // namespace
+
+Action declare_quantize(Flags& flags) {
+  return make_action<QuantizeCommand>(flags, declare, execute);
 }
 
 }  // namespace caravan

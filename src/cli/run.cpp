@@ -5,6 +5,7 @@
 #include "cli/job.h"
 #include "cli/npy_file.h"
 #include "cli/prompt.h"
+#include "cli/sampling_flags.h"
 #include "cli/terminal.h"
 #include "sample/logits.h"
 
@@ -50,7 +51,28 @@ double per_second(size_t count, double seconds) {
   return seconds > 0 ? static_cast<double>(count) / seconds : 0;
 }
 
-}  // namespace
+struct RunCommand {
+  JobOptions job;
+  PromptOptions prompt;
+  GenerationRequest request;  ///< Its prompt is set if it was given as ids.
+  std::optional<std::string> logits_file;
+};
+
+void declare(Flags& flags, RunCommand& run) {
+  add_job_flags(flags, run.job);
+  add_prompt_flags(flags, run.prompt);
+  flags.value("--prompt-tokens", "ID,ID,...", "Token ids in place of text",
+              [&run](const std::string& text) {
+                run.request.prompt = parse_list<TokenId>("--prompt-tokens", text, UINT32_MAX);
+              });
+  add_sampling_flags(flags, run.request);
+  flags.text("--dump-logits", "FILE", "Writes each new token's logits as a NumPy array",
+             run.logits_file);
+  flags.then([&run] {
+    check_prompt_flags(run.prompt, !run.request.prompt.empty(),
+                       "-p TEXT, -f FILE, --messages FILE and --prompt-tokens IDS");
+  });
+}
 
 void execute(const RunCommand& command, const Output& output) {
   Job job(command.job);
@@ -103,7 +125,6 @@ void execute(const RunCommand& command, const Output& output) {
       {"finish_reason", generation.finish == Generation::Finish::stop ? "stop" : "length"},
       {"logits_hash", hash.text()},
       {"seed", request.sampling.seed},
-      {"recoveries", 0},
       {"accepted_draft_tokens", 0},
       {"timings",
        {{"load_s", load_seconds},
@@ -112,5 +133,9 @@ void execute(const RunCommand& command, const Output& output) {
   job.report(result);
   output.result(result);
 }
+
+}  // namespace
+
+Action declare_run(Flags& flags) { return make_action<RunCommand>(flags, declare, execute); }
 
 }  // namespace caravan

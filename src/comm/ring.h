@@ -44,6 +44,9 @@ class Ring {
     return count;
   }
 
+  /// Only while neither side uses it.
+  void clear() { counters_->read = counters_->written.load(); }
+
  private:
   /// A quarter at a time, so that the two sides copy at once.
   size_t movable(size_t at, size_t wanted, size_t available) const {

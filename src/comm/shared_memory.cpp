@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "base/error.h"
-#include "os/backoff.h"
 #include "os/files.h"
 #include "os/interrupt.h"
 
@@ -20,7 +19,21 @@ size_t ring_capacity_for(uint32_t nodes) {
   return std::max<size_t>(std::bit_floor(mebibytes(2).count / nodes), kibibytes(16).count);
 }
 
+std::vector<Rank> all_ranks(uint32_t nodes) {
+  std::vector<Rank> ranks;
+  while (ranks.size() < nodes) ranks.push_back(rank_at(ranks.size()));
+  return ranks;
+}
+
+std::vector<std::string> local_names(const std::vector<Rank>& members) {
+  std::vector<std::string> names(members.size());
+  std::ranges::transform(members, names.begin(), local_node_name);
+  return names;
+}
+
 }  // namespace
+
+std::string local_node_name(Rank rank) { return fmt::format("local:{}", index_of(rank)); }
 
 SharedLinks::SharedLinks(uint32_t nodes)
     : ring_capacity_(ring_capacity_for(nodes)),
@@ -44,95 +57,66 @@ Ring SharedLinks::ring(Rank from, Rank to) const {
       ring_capacity_};
 }
 
-std::atomic<bool>& SharedLinks::asleep(Rank rank) const {
-  return *reinterpret_cast<std::atomic<bool>*>(memory_.data() + index_of(rank) * flag_spacing);
+SharedLinks::Signals& SharedLinks::signals(Rank rank) const {
+  return *reinterpret_cast<Signals*>(memory_.data() + index_of(rank) * flag_spacing);
+}
+
+void SharedLinks::clear() const {
+  for (const Rank from : all_ranks(node_count())) {
+    for (const Rank to : all_ranks(node_count())) ring(from, to).clear();
+  }
 }
 
 SharedMemoryTransport::SharedMemoryTransport(const SharedLinks& links, Rank rank,
                                              Lifelines lifelines)
-    : links_(links), rank_(rank), lifelines_(std::move(lifelines)) {
-  for (uint32_t i = 0; i < links.node_count(); ++i) {
-    const Rank peer = rank_at(i);
-    peers_.push_back({peer, {links.ring(rank, peer)}, {links.ring(peer, rank)}});
-  }
+    : SharedMemoryTransport(links, all_ranks(links.node_count()), rank, std::move(lifelines)) {}
+
+SharedMemoryTransport::SharedMemoryTransport(const SharedLinks& links, std::vector<Rank> members,
+                                             Rank own, Lifelines lifelines)
+    : StreamTransport(rank_at(std::ranges::find(members, own) - members.begin()),
+                      local_names(members)),
+      links_(links),
+      members_(std::move(members)),
+      own_(own),
+      lifelines_(std::move(lifelines)) {
   for (const int descriptor : lifelines_.descriptors) watched_.push_back({descriptor, POLLIN, 0});
-  watched_.push_back({links.bell(rank), POLLIN, 0});
+  watched_.push_back({links.bell(own), POLLIN, 0});
 }
 
-template <class Byte>
-void SharedMemoryTransport::post(Stream<Byte>& stream, std::span<Byte> data) {
-  if (data.empty()) return;
-  ensure(stream.count < max_posted, "few transfers are posted at once");
-  stream.posted[(stream.first + stream.count++) % max_posted] = data;
-  ++unfinished_;
+size_t SharedMemoryTransport::write_some(Rank to, std::span<const std::byte> data) {
+  const Rank member = members_[index_of(to)];
+  return wake_if_moved(member, links_.ring(own_, member).write(data));
 }
 
-void SharedMemoryTransport::post_send(Rank to, std::span<const std::byte> data) {
-  post(peers_[index_of(to)].out, data);
-  advance(peers_[index_of(to)].out, to);
+size_t SharedMemoryTransport::read_some(Rank from, std::span<std::byte> data) {
+  const Rank member = members_[index_of(from)];
+  return wake_if_moved(member, links_.ring(member, own_).read(data));
 }
 
-void SharedMemoryTransport::post_receive(Rank from, std::span<std::byte> data) {
-  post(peers_[index_of(from)].in, data);
-}
-
-template <class Byte>
-bool SharedMemoryTransport::advance(Stream<Byte>& stream, Rank peer) {
-  if (stream.count == 0) return false;
-  std::span<Byte>& left = stream.posted[stream.first];
-  size_t moved = 0;
-  if constexpr (std::is_const_v<Byte>) {
-    moved = stream.ring.write(left);
-  } else {
-    moved = stream.ring.read(left);
-  }
-  if (moved == 0) return false;
-
-  left = left.subspan(moved);
-  if (left.empty()) {
-    stream.first = (stream.first + 1) % max_posted;
-    --stream.count;
-    --unfinished_;
-  }
-  if (links_.asleep(peer) && links_.asleep(peer).exchange(false))
-    ::eventfd_write(links_.bell(peer), 1);
-  return true;
-}
-
-bool SharedMemoryTransport::advance_all() {
-  bool moved = false;
-  for (Peer& peer : peers_) {
-    moved |= advance(peer.out, peer.rank);
-    moved |= advance(peer.in, peer.rank);
-  }
+size_t SharedMemoryTransport::wake_if_moved(Rank member, size_t moved) const {
+  std::atomic<bool>& asleep = links_.signals(member).asleep;
+  if (moved > 0 && asleep && asleep.exchange(false)) ::eventfd_write(links_.bell(member), 1);
   return moved;
-}
-
-void SharedMemoryTransport::wait() {
-  for (Backoff backoff; unfinished_ > 0;) {
-    if (advance_all()) {
-      backoff = {};
-    } else if (!backoff.pause()) {
-      sleep();
-    }
-  }
 }
 
 void SharedMemoryTransport::sleep() {
   // A peer that moves bytes after this last look sees the flag, and rings.
-  links_.asleep(rank_) = true;
-  if (!advance_all()) {
-    // The timeout is for a signal that went to another thread.
-    constexpr int timeout_ms = 250;
-    const int ready = ::poll(watched_.data(), watched_.size(), timeout_ms);
-    throw_if_interrupted();
-    for (size_t i = 0; ready > 0 && i < lifelines_.descriptors.size(); ++i) {
-      if (watched_[i].revents != 0) lifelines_.report_loss(i);
-    }
-    eventfd_t rings = 0;
-    ::eventfd_read(links_.bell(rank_), &rings);
+  links_.signals(own_).asleep = true;
+  // The timeout is for silent nodes, and for a signal that went to another thread.
+  constexpr int timeout_ms = 100;
+  if (!move_bytes()) watch(timeout_ms);
+  links_.signals(own_).asleep = false;
+}
+
+void SharedMemoryTransport::watch(int timeout_ms) {
+  const int ready = ::poll(watched_.data(), watched_.size(), timeout_ms);
+  throw_if_interrupted();
+  for (size_t i = 0; ready > 0 && i < lifelines_.descriptors.size(); ++i) {
+    if (watched_[i].revents != 0) lifelines_.report_loss(i);
   }
-  links_.asleep(rank_) = false;
+  if (lifelines_.check_silence) lifelines_.check_silence();
+  eventfd_t rings = 0;
+  ::eventfd_read(links_.bell(own_), &rings);
 }
 
 }  // namespace caravan

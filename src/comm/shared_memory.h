@@ -2,29 +2,37 @@
 
 #include <poll.h>
 
-#include <array>
 #include <atomic>
 #include <functional>
 #include <vector>
 
 #include "comm/ring.h"
-#include "comm/transport.h"
+#include "comm/stream_transport.h"
 #include "os/descriptor.h"
 #include "os/mapping.h"
 
 namespace caravan {
 
+std::string local_node_name(Rank rank);
+
 /// What the nodes of one machine share: a ring each way between every two, and a bell to wake each.
-/// Make it before the nodes' processes or threads.
+/// Make it before the nodes' processes or threads. Here a node keeps its first rank for ever.
 class SharedLinks {
  public:
+  struct Signals {
+    std::atomic<bool> asleep;
+    std::atomic<uint32_t> heartbeats;
+  };
+
   explicit SharedLinks(uint32_t nodes);
 
   uint32_t node_count() const { return bells_.size(); }
   Bytes memory_per_node() const;
   Ring ring(Rank from, Rank to) const;
-  std::atomic<bool>& asleep(Rank rank) const;
+  Signals& signals(Rank rank) const;
   int bell(Rank rank) const { return bells_[index_of(rank)].number(); }
+  /// Drops all unread bytes. No node may use a ring meanwhile.
+  void clear() const;
 
  private:
   size_t ring_capacity_;
@@ -32,53 +40,39 @@ class SharedLinks {
   std::vector<Descriptor> bells_;
 };
 
-/// Descriptors that become readable when a node that matters to this one has ended.
+/// How a waiting node learns that another has ended.
 struct Lifelines {
+  /// A sleep ends when one becomes readable.
   std::vector<int> descriptors;
   /// Throws the error for the descriptor with this index.
   std::function<void(size_t index)> report_loss;
+  /// Throws if a node has been silent for too long. May be empty.
+  std::function<void()> check_silence;
 };
 
-class SharedMemoryTransport final : public Transport {
+class SharedMemoryTransport final : public StreamTransport {
  public:
+  /// Links all the nodes.
   SharedMemoryTransport(const SharedLinks& links, Rank rank, Lifelines lifelines);
+  /// Links only `members`, which ascend and include `own`, and ranks them anew.
+  SharedMemoryTransport(const SharedLinks& links, std::vector<Rank> members, Rank own,
+                        Lifelines lifelines);
 
-  Rank rank() const override { return rank_; }
-  uint32_t node_count() const override { return links_.node_count(); }
   Bytes memory() const override { return links_.memory_per_node(); }
-  void post_send(Rank to, std::span<const std::byte> data) override;
-  void post_receive(Rank from, std::span<std::byte> data) override;
-  void wait() override;
+  void check() override { watch(0); }
 
  private:
-  /// What remains of the transfers in one direction.
-  template <class Byte>
-  struct Stream {
-    Ring ring;
-    std::array<std::span<Byte>, max_posted> posted{};
-    size_t first = 0;
-    size_t count = 0;
-  };
-
-  struct Peer {
-    Rank rank;
-    Stream<const std::byte> out;
-    Stream<std::byte> in;
-  };
-
-  template <class Byte>
-  void post(Stream<Byte>& stream, std::span<Byte> data);
-  template <class Byte>
-  bool advance(Stream<Byte>& stream, Rank peer);
-  bool advance_all();
-  void sleep();
+  size_t write_some(Rank to, std::span<const std::byte> data) override;
+  size_t read_some(Rank from, std::span<std::byte> data) override;
+  void sleep() override;
+  size_t wake_if_moved(Rank member, size_t moved) const;
+  void watch(int timeout_ms);
 
   const SharedLinks& links_;
-  Rank rank_;
+  std::vector<Rank> members_;
+  Rank own_;
   Lifelines lifelines_;
-  std::vector<Peer> peers_;
   std::vector<pollfd> watched_;  ///< The lifelines, then this node's bell.
-  size_t unfinished_ = 0;
 };
 
 }  // namespace caravan

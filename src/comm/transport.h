@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 
 #include "base/units.h"
 
@@ -9,26 +10,43 @@ namespace caravan {
 
 /// Moves bytes between the nodes of a cluster, in order between each two. Every send must be met by
 /// a receive of the same length. Use it from one thread at a time. Nothing here allocates.
+///
+/// Any call may throw `ErrorKind::node_lost`, naming the node, if any node of the cluster is gone
+/// or has been silent for too long. The transport is of no more use after that, and no longer
+/// touches what was posted.
 class Transport {
  public:
-  /// For each peer and direction, between two calls of `wait`.
-  static constexpr size_t max_posted = 4;
+  /// Unfinished transfers, for each peer and direction.
+  static constexpr size_t max_posted = 16;
+
+  /// Stands for all transfers that were posted before it was taken.
+  enum class Mark : uint64_t {};
 
   virtual ~Transport() = default;
 
   virtual Rank rank() const = 0;
   virtual uint32_t node_count() const = 0;
+  /// What users call a node. It stays the same when a node's rank changes.
+  virtual std::string name(Rank node) const = 0;
   /// The most memory that its buffers take on this node.
   virtual Bytes memory() const = 0;
 
-  /// Neither blocks. The bytes must stay where they are until `wait` returns.
+  /// Neither blocks, and a send starts at once. The bytes must stay where they are until the
+  /// transfer is finished.
   virtual void post_send(Rank to, std::span<const std::byte> data) = 0;
   virtual void post_receive(Rank from, std::span<std::byte> data) = 0;
+  virtual Mark mark() const = 0;
 
-  /// Returns once all receives are complete and all sent bytes may be reused. It serves all of them
-  /// together, so a send never blocks a receive. Throws `ErrorKind::node_lost`, naming the node, if
-  /// one is gone; the transport is of no more use after that.
-  virtual void wait() = 0;
+  /// Moves what can be moved now, and says whether all receives before `mark` are complete and all
+  /// bytes sent before it may be reused.
+  virtual bool advance(Mark mark) = 0;
+  /// Returns once that is so. It serves all transfers together, later ones too, so a send never
+  /// blocks a receive.
+  virtual void wait_until(Mark mark) = 0;
+  void wait() { wait_until(mark()); }
+
+  /// Throws if a node is lost, for a caller that has nothing to wait for. It does not block.
+  virtual void check() = 0;
 };
 
 }  // namespace caravan

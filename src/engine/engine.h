@@ -4,70 +4,91 @@
 #include <optional>
 #include <vector>
 
-#include "base/function_ref.h"
-#include "engine/embedder.h"
+#include "comm/cluster.h"
 #include "engine/loader.h"
-#include "node/node.h"
+#include "engine/options.h"
+#include "engine/stepper.h"
 #include "sched/scheduler.h"
 
 namespace caravan {
 
-struct EngineOptions {
-  NodeOptions node;  ///< The coordinator's own.
-  std::vector<double> shares;
-  std::optional<Bytes> memory;  ///< For this machine's nodes together; by default what is usable.
-
-  std::optional<uint32_t> context;
-  uint32_t sequences = 1;
-  uint32_t step_tokens = 256;
-  uint32_t step_outputs = 1;
-  CacheType cache_type = CacheType::f16;
-  bool quantize_activations = true;
+/// How a recovery goes. Any may be empty. They are called on the Engine's thread, and must not call
+/// it back, but for its `plan`.
+struct RecoveryListener {
+  std::function<void(const Error& loss)> on_loss;
+  /// The rest cannot hold the model, so the Engine waits for a node to come back.
+  std::function<void(const Error& refusal, std::chrono::milliseconds at_most)> on_waiting;
+  LoadProgress on_loading;
+  /// The new plan is loaded. Steps compute the caches again from here on.
+  std::function<void()> on_recovered;
 };
 
-/// The coordinator: plans a model onto the nodes of a transport, loads it, and runs Steps. One node
-/// is a cluster of one. Use it from one thread. After a call has thrown, only destroy it.
+/// The coordinator: plans a model onto the nodes of a cluster, loads it, and runs Steps. One node
+/// is a cluster of one. Where the cluster allows it, a lost node costs a pause and changes no
+/// output. Use it from one thread. After a call has thrown, only destroy it or call `recover`.
 class Engine {
  public:
-  /// Plans, and reads no weights. The checkpoint and the transport must outlive it.
+  /// Plans, and reads no weights. The checkpoint and the cluster must outlive it.
+  Engine(const Checkpoint& checkpoint, Cluster& cluster, const EngineOptions& options,
+         RecoveryListener listener = {});
+  /// On nodes that are linked once and for all.
   Engine(const Checkpoint& checkpoint, Transport& transport, const EngineOptions& options);
 
+  /// A recovery changes all of it but its Program and Capacity.
   const Plan& plan() const { return plan_; }
-  const std::vector<NodeResources>& resources() const { return resources_; }
+  const std::vector<NodeResources>& resources() const { return plan_.resources; }
   const Checkpoint& checkpoint() const { return checkpoint_; }
   uint32_t context() const { return plan_.capacity.context; }
+  uint32_t recoveries() const { return recoveries_; }
+  RecoveryListener& recovery_listener() { return listener_; }
 
   /// Once, before anything below.
   void load(const LoadProgress& progress);
 
   Scheduler& scheduler() { return scheduler_; }
 
-  /// The logits are finite, and last until the callback returns. It may append to sequences.
-  using OnLogits = FunctionRef<void(OutputOwner owner, std::span<const float> logits)>;
+  /// The values are finite, and last until the callback returns. It may use the scheduler.
+  using OnOutput = FunctionRef<void(OutputOwner owner, const StepOutput& output)>;
+  /// Starts as many of the scheduler's Steps as the plan can use, and finishes the oldest; false if
+  /// there was none. Each output comes exactly once. Allocates nothing unless a node is lost.
+  bool advance(OnOutput on_output);
 
-  /// Runs the scheduler's next Step on all nodes; false if nothing waited. Allocates nothing.
+  /// The same, for sequences that want whole rows.
+  using OnLogits = FunctionRef<void(OutputOwner owner, std::span<const float> logits)>;
   bool step(OnLogits on_logits);
 
-  /// One for each node.
+  /// For when `advance` has returned false: recovers if a node was lost meanwhile, and takes back
+  /// one that has returned. Otherwise it does not block.
+  void tend();
+  /// After a call has thrown `ErrorKind::node_lost`: tries once more, and throws as that call did
+  /// if the model still has no home. Open sequences go on if it returns.
+  void recover();
+  bool can_recover() const { return cluster_.outlives_nodes() && cluster_.nodes_may_return(); }
+
+  /// One for each node of the plan; only after `advance` has returned false.
   std::vector<NodeReport> reports();
   /// Of the coordinator's own device.
   DeviceLimits measure_limits() { return node_->backend().measure_limits(); }
 
  private:
-  Plan plan_job(const EngineOptions& options);
-  void start_step(const Step& step);
-  std::span<const float> gather_logits(uint32_t output);
+  Plan first_plan();
+  void load_plan(const LoadProgress& progress);
+  void survive(const Error& loss);
+  void replan_and_load();
+  template <class Work>
+  auto despite_losses(const Work& work);
 
   const Checkpoint& checkpoint_;
-  Transport& transport_;
-  Messenger messenger_;
-  NodeOptions node_options_;
-  std::vector<NodeResources> resources_;
+  std::optional<FixedCluster> fixed_cluster_;
+  Cluster& cluster_;
+  EngineOptions options_;
+  RecoveryListener listener_;
+  Transport* transport_ = nullptr;
+  uint32_t recoveries_ = 0;
   Plan plan_;
   Scheduler scheduler_;
-  Embedder embedder_;
-  std::vector<float> logits_;
   std::optional<Node> node_;
+  std::optional<Stepper> stepper_;
 };
 
 }  // namespace caravan

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/interrupt.h"
+#include "os/resources.h"
 #include "os/thread_pool.h"
 
 namespace caravan {
@@ -55,6 +56,9 @@ class Loader {
 };
 
 }  // namespace
+
+// Reading and packing keep up with any disk long before this.
+uint32_t loading_threads() { return std::min(usable_cores(), 16U); }
 
 void load_weights(const Checkpoint& checkpoint, const Plan& plan, Node& own, Transport& transport,
                   uint32_t threads, const LoadProgress& progress) {

@@ -10,7 +10,8 @@ constexpr Bytes max_message = mebibytes(64);
 void Messenger::reserve_for_steps(const Capacity& capacity, size_t window_count) {
   const size_t words_per_run = 3 + window_count * capacity.table_length();
   buffer_.reserve(
-      64 + 4 * (capacity.step_tokens + capacity.step_outputs + capacity.sequences * words_per_run));
+      64 + sizeof(OutputWish) * capacity.step_outputs +
+      4 * (capacity.step_tokens + capacity.step_outputs + capacity.sequences * words_per_run));
 }
 
 Bytes Messenger::send_buffer(Rank to) {

@@ -6,13 +6,6 @@
 
 namespace caravan {
 
-NodeResources node_resources(const NodeOptions& options, const Transport& transport) {
-  // Code that has yet to be paged in, the Program, a piece being loaded, and each thread's stack.
-  const Bytes margin = mebibytes(8) + kibibytes(uint64_t{256} * options.threads);
-  return {std::string(choose_instruction_set(options.isa).name), options.threads,
-          resident_memory() + transport.memory() + margin};
-}
-
 Node::Node(Assignment assignment, const NodeOptions& options, Transport& transport)
     : assignment_(std::move(assignment)),
       transport_(transport),

@@ -6,16 +6,9 @@
 #include "backend/backend.h"
 #include "comm/transport.h"
 #include "node/messages.h"
-#include "plan/plan.h"
+#include "node/options.h"
 
 namespace caravan {
-
-struct NodeOptions {
-  std::string isa = "auto";
-  uint32_t threads = 1;
-};
-
-NodeResources node_resources(const NodeOptions& options, const Transport& transport);
 
 /// One device at work on its Assignment. The coordinator has one like every other node.
 class Node final : private Exchange {

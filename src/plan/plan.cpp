@@ -77,6 +77,7 @@ Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResou
   }
   Plan plan{.cut = cut_program(*program, shares), .capacity = wishes.capacity};
   plan.program = std::move(program);
+  plan.resources.assign(nodes.begin(), nodes.end());
   size_nodes(plan, nodes, wishes.capacity.context);
   if (plan.planned() > wishes.budget) {
     const uint32_t context = longest_fitting_context(plan, nodes, wishes.budget);

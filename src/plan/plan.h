@@ -13,7 +13,8 @@ namespace caravan {
 struct NodeResources {
   std::string isa;
   uint32_t threads = 1;
-  Bytes overhead;  ///< All that it needs beside its Layout: its process, links and buffers.
+  Bytes overhead;    ///< All that it needs beside its Layout: its process, links and buffers.
+  std::string name;  ///< Set by the coordinator.
   CARAVAN_FIELDS(isa, threads, overhead)
 };
 
@@ -37,6 +38,7 @@ struct Plan {
   Cut cut;
   Capacity capacity;
   std::vector<NodePlan> nodes;
+  std::vector<NodeResources> resources;  ///< What it was made for.
 
   Assignment assignment(Rank rank) const { return {program, cut, rank, capacity}; }
   Bytes planned() const;

@@ -16,6 +16,7 @@ void Step::reserve(const Capacity& capacity, size_t window_count) {
   runs.reserve(capacity.sequences);
   page_tables.reserve(window_count * capacity.sequences * capacity.table_length());
   outputs.reserve(capacity.step_outputs);
+  wishes.reserve(capacity.step_outputs);
 }
 
 }  // namespace caravan

@@ -7,6 +7,7 @@
 #include "base/fields.h"
 #include "base/units.h"
 #include "kernels/cache_page.h"
+#include "sample/output.h"
 
 namespace caravan {
 
@@ -22,6 +23,13 @@ struct Capacity {
   uint32_t table_length() const { return ceil_div(context, page_positions); }
   /// Pages for the layers that see `window` positions back, 0 being all.
   uint32_t pool_pages(uint32_t window) const;
+};
+
+/// Keeps one Step smaller than the Capacity, so that several are under way in a pipeline.
+struct StepLimits {
+  uint32_t tokens = UINT32_MAX;
+  /// The decoding sequences are spread over so many Steps.
+  uint32_t steps_in_flight = 1;
 };
 
 /// Consecutive tokens of one sequence.
@@ -41,8 +49,9 @@ struct Step {
   /// For each run and each of the Program's windows: the cache page of each 32 positions. Entries
   /// behind the window mean nothing.
   std::vector<uint32_t> page_tables;
-  std::vector<uint32_t> outputs;  ///< Ascending indexes into `tokens`: whose logits are wanted.
-  CARAVAN_FIELDS(tokens, runs, page_tables, outputs)
+  std::vector<uint32_t> outputs;   ///< Ascending indexes into `tokens`: whose logits are wanted.
+  std::vector<OutputWish> wishes;  ///< One for each output.
+  CARAVAN_FIELDS(tokens, runs, page_tables, outputs, wishes)
 
   /// Takes all the memory that Steps can need, so that filling one allocates nothing.
   void reserve(const Capacity& capacity, size_t window_count);

@@ -33,13 +33,15 @@ double log_probability(std::span<const float> logits, TokenId token) {
   return logits[token] - highest - portable::log(total);
 }
 
-void LogitsHash::add_row(std::span<const float> logits) {
+uint64_t hash_logits(std::span<const float> logits, TokenId first) {
   uint64_t row = 0;
   for (uint64_t id = 0; id < logits.size(); ++id) {
-    row += mix64(id << 32 | std::bit_cast<uint32_t>(logits[id]));
+    row += mix64((first + id) << 32 | std::bit_cast<uint32_t>(logits[id]));
   }
-  hash_ = mix64(hash_ ^ row);
+  return row;
 }
+
+void LogitsHash::add_row_hash(uint64_t row) { hash_ = mix64(hash_ ^ row); }
 
 std::string LogitsHash::text() const { return fmt::format("{:016x}", hash_); }
 

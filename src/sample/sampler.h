@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/units.h"
+#include "sample/output.h"
 
 namespace caravan {
 
@@ -29,16 +29,6 @@ class Sampler {
   TokenId sample(std::span<const float> logits, uint32_t position);
 
  private:
-  struct Candidate {
-    float logit;
-    TokenId token;
-
-    /// Better ones first.
-    bool operator<(const Candidate& other) const {
-      return logit > other.logit || (logit == other.logit && token < other.token);
-    }
-  };
-
   void keep_best(std::span<const float> logits, size_t count);
   void cut_to_top_p();
   TokenId draw(uint32_t position) const;

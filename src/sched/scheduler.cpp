@@ -25,8 +25,7 @@ SequenceId Scheduler::open() {
   return static_cast<SequenceId>(unused - sequences_.begin());
 }
 
-void Scheduler::close(SequenceId id) {
-  Sequence& sequence = sequences_.at(static_cast<size_t>(id));
+void Scheduler::release_pages(Sequence& sequence) {
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
     PageTable& table = sequence.tables[pool];
     for (; table.pages.size() > table.released; table.pages.pop_back()) {
@@ -35,9 +34,26 @@ void Scheduler::close(SequenceId id) {
     table.pages.clear();
     table.released = 0;
   }
-  sequence.tokens.clear();
   sequence.computed = 0;
+}
+
+void Scheduler::close(SequenceId id) {
+  Sequence& sequence = sequences_.at(static_cast<size_t>(id));
+  release_pages(sequence);
+  sequence.tokens.clear();
   sequence.open = false;
+}
+
+void Scheduler::restart() {
+  for (Sequence& sequence : sequences_) release_pages(sequence);
+}
+
+std::optional<OutputOwner> Scheduler::deliver() {
+  const OutputOwner owner = owners_.at(delivered_++);
+  Sequence& sequence = sequences_[static_cast<size_t>(owner.sequence)];
+  if (!sequence.open) return std::nullopt;
+  sequence.first_output = std::max(sequence.first_output, owner.position + 1);
+  return owner;
 }
 
 void Scheduler::append(SequenceId id, std::span<const TokenId> tokens, uint32_t outputs) {
@@ -49,24 +65,27 @@ void Scheduler::append(SequenceId id, std::span<const TokenId> tokens, uint32_t 
   sequence.first_output = sequence.tokens.size() - outputs;
 }
 
-const Step* Scheduler::next() {
+const Step* Scheduler::next(const StepLimits& limits) {
   std::apply([](auto&... lists) { (lists.clear(), ...); }, step_.fields());
   owners_.clear();
+  delivered_ = 0;
   for (const bool decoding : {true, false}) {
     for (uint32_t id = 0; id < sequences_.size(); ++id) {
-      if ((sequences_[id].waiting() == 1) == decoding) schedule(SequenceId{id});
+      if ((sequences_[id].waiting() == 1) == decoding)
+        schedule(SequenceId{id}, std::min(limits.tokens, capacity_.step_tokens));
     }
   }
   return step_.tokens.empty() ? nullptr : &step_;
 }
 
-void Scheduler::schedule(SequenceId id) {
+void Scheduler::schedule(SequenceId id, uint32_t step_tokens) {
   Sequence& sequence = sequences_[static_cast<size_t>(id)];
   TokenRun run{sequence.computed, 0, static_cast<uint32_t>(step_.page_tables.size())};
-  for (; sequence.waiting() > 0 && step_.tokens.size() < capacity_.step_tokens; ++run.count) {
+  for (; sequence.waiting() > 0 && step_.tokens.size() < step_tokens; ++run.count) {
     if (sequence.computed >= sequence.first_output) {
       if (owners_.size() == capacity_.step_outputs) break;
       step_.outputs.push_back(step_.tokens.size());
+      step_.wishes.emplace_back();
       owners_.push_back({id, sequence.computed});
     }
     step_.tokens.push_back(sequence.tokens[sequence.computed++]);

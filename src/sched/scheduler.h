@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,9 +33,16 @@ class Scheduler {
 
   /// The next batch, which counts as computed from now on; null if nothing waits. Sequences that
   /// are decoding come first, and prompts take the room that is left. Valid until the next call.
-  const Step* next();
+  const Step* next(const StepLimits& limits = {});
   /// For each output of the latest Step.
   std::span<const OutputOwner> owners() const { return owners_; }
+
+  /// Takes delivery of the oldest output of the Steps given out so far. Nothing if its sequence has
+  /// no use for it any more.
+  std::optional<OutputOwner> deliver();
+  /// The nodes have lost their caches, and all Steps under way. Every open sequence is computed
+  /// again, and the outputs that were not delivered are wanted again.
+  void restart();
 
   uint32_t pages_in_use() const;
 
@@ -48,13 +56,14 @@ class Scheduler {
     bool open = false;
     std::vector<TokenId> tokens;
     uint32_t computed = 0;
-    uint32_t first_output = 0;
+    uint32_t first_output = 0;      ///< The first position whose output is still to be delivered.
     std::vector<PageTable> tables;  ///< One for each window.
 
     uint32_t waiting() const { return tokens.size() - computed; }
   };
 
-  void schedule(SequenceId id);
+  void schedule(SequenceId id, uint32_t step_tokens);
+  void release_pages(Sequence& sequence);
   void add_page_tables(Sequence& sequence, const TokenRun& run);
 
   Capacity capacity_;
@@ -63,6 +72,7 @@ class Scheduler {
   std::vector<Sequence> sequences_;
   Step step_;
   std::vector<OutputOwner> owners_;
+  size_t delivered_ = 0;
 };
 
 }  // namespace caravan

@@ -1,0 +1,89 @@
+#include "cli/job_flags.h"
+
+#include "cli/model_flags.h"
+#include "comm/local_cluster.h"
+#include "kernels/kernel_set.h"
+#include "os/resources.h"
+
+namespace caravan {
+namespace {
+
+constexpr uint32_t max_threads = 1024;
+constexpr uint32_t max_step_tokens = 16384;
+
+void add_arithmetic_flags(Flags& flags, EngineOptions& engine) {
+  flags.value(
+      "--activations", "q8|f32", "What quantized weights multiply (default: q8)",
+      [&engine](const std::string& text) {
+        engine.quantize_activations = parse_choice("--activations", text, {"q8", "f32"}) == 0;
+      });
+  flags.value("--kv-cache-dtype", "f32|f16|q8|fp8", "How the cache is stored (default: f16)",
+              [&engine](const std::string& text) {
+                engine.cache_type = static_cast<CacheType>(
+                    parse_choice("--kv-cache-dtype", text, {"f32", "f16", "q8", "fp8"}));
+              });
+  flags.value(
+      "--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
+      [&engine](const std::string& text) { engine.node.isa = choose_instruction_set(text).name; });
+}
+
+void add_plan_flags(Flags& flags, JobOptions& job) {
+  flags.value(
+      "--shares", "A,B,...", "The nodes' relative shares, this process first; 0 holds no weights",
+      [&job](const std::string& text) { job.engine.shares = parse_list("--shares", text, 1e15); });
+  flags.value("--split", "auto|tensor", "How the model is cut", [](const std::string& text) {
+    parse_choice("--split", text, {"auto", "tensor"});
+  });
+  flags.value("--device", "auto|cpu", "Where this node computes", [](const std::string& text) {
+    parse_choice("--device", text, {"auto", "cpu"});
+  });
+  flags.size("--memory", "The budget of this machine's nodes together, as in 900M or 1.5G",
+             job.engine.memory);
+}
+
+void settle_job(JobOptions& job, const Flags& flags) {
+  const std::vector<double>& shares = job.engine.shares;
+  if (!shares.empty() && !flags.given("--local")) {
+    job.launch.local_nodes = std::min<size_t>(shares.size(), max_local_nodes);
+  }
+  if (!shares.empty() && shares.size() != job.launch.local_nodes) {
+    fail_as(ErrorKind::usage, "--shares lists {} shares for {} nodes. Give one for each node.",
+            shares.size(), job.launch.local_nodes);
+  }
+  const auto idle = static_cast<uint32_t>(std::ranges::count(shares, 0.0));
+  if (idle == job.launch.local_nodes) {
+    fail_as(ErrorKind::usage, "--shares are all 0, so no node would hold the model. Raise one.");
+  }
+  uint32_t& threads = job.engine.node.threads;
+  if (threads == 0) threads = std::max(usable_cores() / (job.launch.local_nodes - idle), 1U);
+}
+
+}  // namespace
+
+void add_threads_flag(Flags& flags, uint32_t& threads) {
+  threads = 0;
+  flags.value("-t,--threads", "N", "Threads for each node (default: its part of the cores)",
+              [&threads](const std::string& text) {
+                threads = std::max(parse_number<int>("-t", text, -1, max_threads), 0);
+              });
+}
+
+void add_job_flags(Flags& flags, JobOptions& job) {
+  add_model_flags(flags, job.model);
+  flags.value("-c,--ctx-size", "N",
+              "The context (default: the least of the model's, 8192 and what fits)",
+              [&job](const std::string& text) {
+                job.engine.context = parse_number<uint32_t>("-c", text, 0, max_context);
+                if (job.engine.context == 0) job.engine.context.reset();
+              });
+  add_threads_flag(flags, job.engine.node.threads);
+  flags.number("-b,--batch-size", "The most tokens in one step (default: 256)",
+               job.engine.step_tokens, 1, max_step_tokens);
+  add_arithmetic_flags(flags, job.engine);
+  add_launch_flags(flags, job.launch);
+  add_plan_flags(flags, job);
+  flags.toggle("--profile", "Shows where this node's time went", job.profile);
+  flags.then([&] { settle_job(job, flags); });
+}
+
+}  // namespace caravan

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/flags.h"
+#include "cli/launch.h"
+#include "engine/open_model.h"
+#include "engine/options.h"
+
+namespace caravan {
+
+inline constexpr uint32_t max_context = 1 << 24;
+inline constexpr uint32_t max_sequences = 256;
+
+/// What every command that runs a model takes.
+struct JobOptions {
+  ModelRequest model;
+  EngineOptions engine;
+  LaunchOptions launch;
+  bool profile = false;
+};
+
+void add_job_flags(Flags& flags, JobOptions& job);
+
+/// Leaves 0 unless a number is given.
+void add_threads_flag(Flags& flags, uint32_t& threads);
+
+}  // namespace caravan

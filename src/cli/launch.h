@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "cli/flags.h"
+#include "comm/cluster.h"
+#include "node/options.h"
+
+namespace caravan {
+
+/// Where a job's other nodes come from.
+struct LaunchOptions {
+  uint32_t local_nodes = 1;
+  std::chrono::milliseconds peer_timeout = default_peer_timeout;
+};
+
+void add_launch_flags(Flags& flags, LaunchOptions& launch);
+
+/// Call it before starting threads or opening a model: it may fork.
+std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node);
+
+}  // namespace caravan

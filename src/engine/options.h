@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "base/units.h"
+#include "kernels/cache_page.h"
+#include "node/options.h"
+
+namespace caravan {
+
+struct EngineOptions {
+  NodeOptions node;  ///< The coordinator's own.
+  std::vector<double> shares;
+  std::optional<Bytes> memory;  ///< For this machine's nodes together; by default what is usable.
+  Bytes reserved;               ///< What the caller will still allocate in this process.
+
+  std::optional<uint32_t> context;
+  uint32_t sequences = 1;
+  uint32_t step_tokens = 256;
+  uint32_t step_outputs = 1;
+  CacheType cache_type = CacheType::f16;
+  bool quantize_activations = true;
+
+  /// How long to wait for a lost node, if the rest cannot hold the model.
+  std::chrono::milliseconds return_timeout = std::chrono::seconds(60);
+};
+
+}  // namespace caravan
