@@ -1,10 +1,12 @@
 """What all tests of the command line share."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from caravan_program import ROOT, Caravan
+from lab import Lab, shared_data
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +16,19 @@ def caravan() -> Caravan:
 
 @pytest.fixture(scope="session")
 def shared() -> Path:
-    folder = Path(os.environ.get("CARAVAN_SHARED", ROOT.parent / "shared" / "data"))
+    folder = shared_data()
     if not folder.is_dir():
         pytest.skip(f"the outside test data is not in {folder}")
     return folder
+
+
+class SkippingLab(Lab):
+    def unavailable(self, reason: str) -> None:
+        pytest.skip(reason)
+
+
+@pytest.fixture
+def lab() -> Iterator[Lab]:
+    """Without hosts until the test calls `up`."""
+    with SkippingLab() as hosts:
+        yield hosts
