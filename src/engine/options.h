@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "kernels/cache_page.h"
 #include "node/options.h"
+#include "plan/split.h"
 
 namespace caravan {
 
@@ -22,6 +23,11 @@ struct EngineOptions {
   uint32_t step_outputs = 1;
   CacheType cache_type = CacheType::f16;
   bool quantize_activations = true;
+
+  Split split = Split::automatic;
+  Goal goal = Goal::decoding;
+  bool step_tokens_are_fixed = false;  ///< Otherwise they are lessened if memory is short.
+  bool always_measure = false;         ///< Even where no choice depends on the nodes' speeds.
 
   /// How long to wait for a lost node, if the rest cannot hold the model.
   std::chrono::milliseconds return_timeout = std::chrono::seconds(60);

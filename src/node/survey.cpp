@@ -6,6 +6,7 @@
 namespace caravan {
 
 NodeResources node_resources(const NodeOptions& options, const Transport& transport) {
+  if (options.given_resources) return *options.given_resources;
   // Code that has yet to be paged in, the Program, a piece being loaded, and each thread's stack.
   const Bytes margin = mebibytes(8) + kibibytes(uint64_t{256} * options.threads);
   return {std::string(choose_instruction_set(options.isa).name), options.threads,

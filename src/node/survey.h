@@ -8,7 +8,8 @@ namespace caravan {
 
 NodeResources node_resources(const NodeOptions& options, const Transport& transport);
 
-/// The coordinator learns what all nodes have, while each of the others runs `answer_survey`.
+/// The coordinator learns what all nodes have and measures them and their links, while each of the
+/// others runs `answer_survey`.
 std::vector<NodeResources> survey_nodes(Transport& transport, const NodeOptions& own);
 void answer_survey(Transport& transport, const NodeOptions& options);
 

@@ -5,18 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "plan/resources.h"
 #include "program/layout.h"
 
 namespace caravan {
-
-/// What a node says of itself before it is given work.
-struct NodeResources {
-  std::string isa;
-  uint32_t threads = 1;
-  Bytes overhead;    ///< All that it needs beside its Layout: its process, links and buffers.
-  std::string name;  ///< Set by the coordinator.
-  CARAVAN_FIELDS(isa, threads, overhead)
-};
 
 struct PlanWishes {
   Capacity capacity;

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.h"
+#include "base/units.h"
+
+namespace caravan {
+
+inline constexpr Bytes unlimited_memory{uint64_t{1} << 60};
+
+/// Memory that several nodes may draw on: a machine's, a cgroup's, or a shared `--memory`.
+struct MemoryPool {
+  std::string key;  ///< The same for all that share it.
+  Bytes size;       ///< For their planned memory together.
+  CARAVAN_FIELDS(key, size)
+};
+
+/// What all of a node's threads get done in a second. Zeros mean that nobody measured it.
+struct NodeSpeed {
+  double read_bytes_per_s = 0;      ///< Weights multiplied by one token, from main memory.
+  double int8_products_per_s = 0;   ///< Multiply-adds in a batch, with quantized weights.
+  double float_products_per_s = 0;  ///< The same with floats.
+  CARAVAN_FIELDS(read_bytes_per_s, int8_products_per_s, float_products_per_s)
+
+  bool known() const { return read_bytes_per_s > 0; }
+};
+
+/// A node's way to the others. Two nodes get the worse of their figures.
+struct Link {
+  double latency_s = 0;    ///< One way, from program to program.
+  double bytes_per_s = 0;  ///< In each direction, for all peers together; 0 if not measured.
+  double message_s = 0;    ///< Processor time to send one message.
+  double burst_bytes = 0;  ///< What a shaped link lets through at once after a pause.
+  CARAVAN_FIELDS(latency_s, bytes_per_s, message_s, burst_bytes)
+
+  bool known() const { return bytes_per_s > 0; }
+};
+
+/// What a node says of itself before it is given work.
+struct NodeResources {
+  std::string isa;
+  uint32_t threads = 1;
+  Bytes overhead;    ///< All that it needs beside its Layout: its process, links and buffers.
+  std::string name;  ///< Set by the coordinator.
+
+  Bytes budget = unlimited_memory;  ///< The most that it may plan for, even alone in its pools.
+  std::vector<MemoryPool> pools;    ///< They may nest, as a cgroup does in its machine.
+
+  std::string host;     ///< Its host name.
+  std::string machine;  ///< Equal for nodes that share cores and a memory bus; empty for none.
+  std::string device = "cpu";
+  std::string version;
+  uint32_t cores = 1;
+  std::string throttling;  ///< Why its processor is held back, in words; empty if it is not.
+
+  NodeSpeed speed;    ///< While the other nodes of its machine rest.
+  NodeSpeed crowded;  ///< While they all work; unknown if there are none.
+  Link link;
+  CARAVAN_FIELDS(isa, threads, overhead, budget, pools, host, machine, device, version, cores,
+                 throttling, speed, crowded, link)
+};
+
+}  // namespace caravan
