@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "base/mix.h"
-#include "kernels/portable_math.h"
+#include "sample/log_probabilities.h"
 
 namespace caravan {
 
@@ -24,13 +23,7 @@ bool all_finite(std::span<const float> logits) {
 }
 
 double log_probability(std::span<const float> logits, TokenId token) {
-  const double highest = *std::ranges::max_element(logits);
-  double total = 0;
-  for (const float logit : logits) {
-    // Even a million tokens this far behind add less than a float can show.
-    if (logit > highest - 32) total += portable::exp(logit - highest);
-  }
-  return logits[token] - highest - portable::log(total);
+  return LogProbabilities(logits).of(token);
 }
 
 uint64_t hash_logits(std::span<const float> logits, TokenId first) {

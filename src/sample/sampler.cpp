@@ -31,7 +31,38 @@ bool any_above(const float* logits, float threshold) {
 
 }  // namespace
 
+class Sampler::Chain {
+ public:
+  Chain(SamplerSettings settings, uint32_t vocabulary_size);
+  TokenId sample(std::span<const float> logits, uint32_t position);
+
+ private:
+  void keep_best(std::span<const float> logits, size_t count);
+  void cut_to_top_p();
+  TokenId draw(uint32_t position) const;
+
+  SamplerSettings settings_;
+  std::vector<Candidate> candidates_;
+};
+
 Sampler::Sampler(SamplerSettings settings, uint32_t vocabulary_size)
+    : Sampler(std::move(settings), vocabulary_size, {}, 0, nullptr) {}
+Sampler::Sampler(SamplerSettings settings, uint32_t vocabulary_size, std::span<const TokenId>,
+                 uint32_t, std::shared_ptr<const TokenIndex>)
+    : chain_(std::make_unique<Chain>(std::move(settings), vocabulary_size)) {}
+Sampler::Sampler(Sampler&&) noexcept = default;
+Sampler& Sampler::operator=(Sampler&&) noexcept = default;
+Sampler::~Sampler() = default;
+OutputWish Sampler::wish() const { return {}; }
+TokenId Sampler::sample(std::span<const float> logits, uint32_t position) {
+  return chain_->sample(logits, position);
+}
+TokenId Sampler::sample(const StepOutput& output, uint32_t position) {
+  return sample(output.row, position);
+}
+void Sampler::accept(TokenId) {}
+
+Sampler::Chain::Chain(SamplerSettings settings, uint32_t vocabulary_size)
     : settings_(std::move(settings)) {
   if (settings_.temperature <= 0) settings_.top_k = 1;
   if (settings_.top_k == 0 || settings_.top_k > vocabulary_size) settings_.top_k = vocabulary_size;
@@ -39,7 +70,7 @@ Sampler::Sampler(SamplerSettings settings, uint32_t vocabulary_size)
   candidates_.reserve(settings_.top_k);
 }
 
-TokenId Sampler::sample(std::span<const float> logits, uint32_t position) {
+TokenId Sampler::Chain::sample(std::span<const float> logits, uint32_t position) {
   keep_best(logits, settings_.top_k);
   if (candidates_.empty()) fail("every token of this model ends an answer. Drop --ignore-eos.");
   if (candidates_.size() == 1) return candidates_[0].token;
@@ -53,7 +84,7 @@ TokenId Sampler::sample(std::span<const float> logits, uint32_t position) {
   return draw(position);
 }
 
-void Sampler::keep_best(std::span<const float> logits, size_t count) {
+void Sampler::Chain::keep_best(std::span<const float> logits, size_t count) {
   // Once full, the candidates are a heap with the worst on top, which few later logits beat.
   constexpr size_t stride = 32;
   candidates_.clear();
@@ -77,7 +108,7 @@ void Sampler::keep_best(std::span<const float> logits, size_t count) {
   }
 }
 
-void Sampler::cut_to_top_p() {
+void Sampler::Chain::cut_to_top_p() {
   const double best = candidates_[0].logit;
   const auto odds = [best](const Candidate& other) { return portable::exp(other.logit - best); };
   // In fixed point the total does not depend on the order that the heap left.
@@ -101,7 +132,7 @@ void Sampler::cut_to_top_p() {
   }
 }
 
-TokenId Sampler::draw(uint32_t position) const {
+TokenId Sampler::Chain::draw(uint32_t position) const {
   TokenId winner = 0;
   double highest = lowest_logit;
   for (const Candidate& candidate : candidates_) {

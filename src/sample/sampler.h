@@ -1,40 +1,46 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <vector>
 
 #include "sample/output.h"
+#include "sample/settings.h"
+#include "sample/token_index.h"
 
 namespace caravan {
 
-/// With llama.cpp's defaults and order: top-k, top-p, min-p, and temperature last.
-struct SamplerSettings {
-  float temperature = 0.8F;  ///< 0 or less is greedy.
-  uint32_t top_k = 40;       ///< 0 keeps all.
-  float top_p = 0.95F;
-  float min_p = 0.05F;
-  uint64_t seed = 0;
-  std::vector<TokenId> banned;
-};
-
-/// Chooses tokens by Gumbel-max, with noise that depends only on the seed, the position and the
-/// token. So it keeps no state, and a token that is computed again is the same token. Equal logits
-/// go to the lower id. It allocates only at construction.
+/// Chooses the tokens of one answer by Gumbel-max, with noise that depends only on the seed, the
+/// position and the token. Only `accept` changes what it will choose, so a token that is computed
+/// again is the same token. Equal logits go to the lower id.
+///
+/// Without a grammar it allocates only at construction: little if its wish is `best` or `drawn`,
+/// and else up to 28 bytes for each id.
 class Sampler {
  public:
+  /// With no prompt, for settings that need no TokenIndex.
   Sampler(SamplerSettings settings, uint32_t vocabulary_size);
+  /// `context` is the most tokens that prompt and answer will come to. `index` may be null unless
+  /// `settings.needs_token_index()`. Fails on a setting that names an id beyond the vocabulary.
+  Sampler(SamplerSettings settings, uint32_t vocabulary_size, std::span<const TokenId> prompt,
+          uint32_t context, std::shared_ptr<const TokenIndex> index);
+  Sampler(Sampler&&) noexcept;
+  Sampler& operator=(Sampler&&) noexcept;
+  ~Sampler();
 
-  /// `logits` must be finite.
+  /// The least of each row that these settings need. It never changes, so it holds for drafts too.
+  OutputWish wish() const;
+
+  /// The token at `position`. Logits must be finite. Fails if the settings leave no token.
   TokenId sample(std::span<const float> logits, uint32_t position);
+  /// The same token, from what was wished for or from the row.
+  TokenId sample(const StepOutput& output, uint32_t position);
+  /// Adds the token just sampled to the answer. Call it before sampling the next.
+  void accept(TokenId token);
 
  private:
-  void keep_best(std::span<const float> logits, size_t count);
-  void cut_to_top_p();
-  TokenId draw(uint32_t position) const;
-
-  SamplerSettings settings_;
-  std::vector<Candidate> candidates_;
+  class Chain;
+  std::unique_ptr<Chain> chain_;
 };
 
 }  // namespace caravan
