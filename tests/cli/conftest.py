@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from caravan_program import ROOT, Caravan
 from lab import Lab, shared_data
+from workers import Workers
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +33,10 @@ def lab() -> Iterator[Lab]:
     """Without hosts until the test calls `up`."""
     with SkippingLab() as hosts:
         yield hosts
+
+
+@pytest.fixture
+def workers(caravan: Caravan, tmp_path: Path) -> Iterator[Workers]:
+    """Without workers until the test calls `start`."""
+    with Workers(caravan, tmp_path / "workers") as started:
+        yield started
