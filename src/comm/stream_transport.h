@@ -49,7 +49,12 @@ class StreamTransport : public Transport {
     size_t first = 0;
     size_t count = 0;
 
-    bool holds_back(Mark mark) const { return count > 0 && Mark{transfers[first].number} < mark; }
+    bool holds_back(Mark mark) const {
+      for (size_t i = 0; i < count; ++i) {
+        if (mark.covers(transfers[(first + i) % max_posted].number)) return true;
+      }
+      return false;
+    }
   };
 
   struct Peer {

@@ -19,8 +19,15 @@ class Transport {
   /// Unfinished transfers, for each peer and direction.
   static constexpr size_t max_posted = 16;
 
-  /// Stands for all transfers that were posted before it was taken.
-  enum class Mark : uint64_t {};
+  /// Stands for the transfers that were posted before it was taken, which are numbered from 0.
+  struct Mark {
+    uint64_t end = 0;
+    uint64_t begin = 0;
+
+    /// Without those of an earlier mark, which may then stay unfinished.
+    Mark since(Mark earlier) const { return {end, earlier.end}; }
+    bool covers(uint64_t number) const { return begin <= number && number < end; }
+  };
 
   virtual ~Transport() = default;
 
@@ -37,10 +44,10 @@ class Transport {
   virtual void post_receive(Rank from, std::span<std::byte> data) = 0;
   virtual Mark mark() const = 0;
 
-  /// Moves what can be moved now, and says whether all receives before `mark` are complete and all
-  /// bytes sent before it may be reused.
+  /// Moves what can be moved now, and says whether all receives that `mark` covers are complete and
+  /// the bytes of all its sends may be reused.
   virtual bool advance(Mark mark) = 0;
-  /// Returns once that is so. It serves all transfers together, later ones too, so a send never
+  /// Returns once that is so. It serves all transfers together, uncovered ones too, so a send never
   /// blocks a receive.
   virtual void wait_until(Mark mark) = 0;
   void wait() { wait_until(mark()); }

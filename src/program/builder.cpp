@@ -5,7 +5,9 @@
 namespace caravan {
 
 ProgramBuilder::ProgramBuilder(TensorLookup lookup, bool quantize_activations)
-    : lookup_(std::move(lookup)), quantize_activations_(quantize_activations) {}
+    : lookup_(std::move(lookup)), quantize_activations_(quantize_activations) {
+  program_.boundaries.push_back({0, Reach::own});
+}
 
 AxisId ProgramBuilder::axis(Axis axis) {
   program_.axes.push_back(std::move(axis));
@@ -14,6 +16,9 @@ AxisId ProgramBuilder::axis(Axis axis) {
 
 void ProgramBuilder::enter_layer(std::optional<uint32_t> layer) {
   prefix_ = layer ? fmt::format("blk.{}.", *layer) : "";
+  const auto start = static_cast<uint32_t>(program_.operations.size());
+  if (start == program_.boundaries.back().operation) return;
+  program_.boundaries.push_back({start, values_.front().floats_whole ? Reach::all : Reach::own});
 }
 
 Value ProgramBuilder::embed(AxisId width, uint32_t vocabulary_size, float scale,
@@ -80,7 +85,8 @@ void ProgramBuilder::add_normalized(Value residual, Value term, std::string_view
 Value ProgramBuilder::rotary_angles(std::vector<float> frequencies, float factor) {
   const BufferId angles =
       new_buffer("angles", plain_axis(2 * frequencies.size()), Storage::rows, Reach::all);
-  emit(RotaryAngles{std::move(frequencies), factor, angles});
+  insert_operation(program_, program_.prologue().end,
+                   RotaryAngles{std::move(frequencies), factor, angles});
   return new_value(angles);
 }
 
@@ -138,6 +144,7 @@ Program ProgramBuilder::logits(Value input, AxisId vocabulary, bool tied, float 
   output.activation = soft_cap == 0 ? Activation::none : Activation::soft_cap;
   output.limit = soft_cap;
   program_.logits = *forms(project(output, Storage::rows)).floats;
+  program_.hidden = {*forms(input).floats, forms(input).factors};
   drop_unwanted_tokens(program_);
   return std::move(program_);
 }
@@ -205,6 +212,7 @@ AxisId ProgramBuilder::plain_axis(uint32_t length) {
 }
 
 WeightId ProgramBuilder::add_weight(Weight weight) {
+  weight.layer = program_.boundaries.size() - 1;
   program_.weights.push_back(std::move(weight));
   return static_cast<WeightId>(program_.weights.size() - 1);
 }

@@ -58,6 +58,7 @@ class ProgramBuilder {
 
   AxisId axis(Axis axis);
   /// Names refer to this layer's tensors until the next call; with none, to the model's own.
+  /// Layers come in order, and only the embedding's value and angles pass from one to the next.
   void enter_layer(std::optional<uint32_t> layer);
 
   /// `positions` is the length of a table of position embeddings, if there is one.

@@ -22,6 +22,49 @@ std::vector<Range> divide_axis(const Axis& axis, std::span<const double> proport
   return shares;
 }
 
+std::vector<Range> follow_readers(const Axis& keys, const Axis& queries,
+                                  std::span<const Range> query_shares) {
+  std::vector<Range> shares;
+  for (const Range blocks : query_shares) {
+    const Range heads = heads_read(queries, keys, heads_in(queries, blocks));
+    shares.push_back({heads.begin * keys.head_size / block_size,
+                      ceil_div(heads.end * keys.head_size, block_size)});
+  }
+  return shares;
+}
+
+// Whether nodes divide the rows of any weight along each axis.
+std::vector<bool> divided_axes(const Program& program) {
+  std::vector<bool> divided(program.axes.size());
+  for (const Weight& weight : program.weights) {
+    if (weight.reach == Reach::own) divided[static_cast<size_t>(weight.axis)] = true;
+  }
+  return divided;
+}
+
+void add_stage(Cut& cut, const Program& program, const std::vector<bool>& divided,
+               const StageShares& wanted) {
+  std::vector<std::vector<Range>> shares;
+  for (const Axis& axis : program.axes) {
+    shares.push_back(axis.readers ? follow_readers(axis, program[*axis.readers],
+                                                   shares[static_cast<size_t>(*axis.readers)])
+                                  : divide_axis(axis, wanted.proportions));
+  }
+  Stage stage{wanted.layers};
+  for (size_t node = 0; node < cut.stage_of.size(); ++node) {
+    bool has_rows = false;
+    for (size_t axis = 0; axis < shares.size(); ++axis) {
+      has_rows |= divided[axis] && !shares[axis][node].empty();
+    }
+    if (!has_rows) continue;
+    ensure(cut.stage_of[node] == Cut::no_stage, "a node works in one stage");
+    cut.stage_of[node] = cut.stages.size();
+    stage.nodes.push_back(rank_at(node));
+    for (size_t axis = 0; axis < shares.size(); ++axis) cut.shares[axis][node] = shares[axis][node];
+  }
+  cut.stages.push_back(std::move(stage));
+}
+
 }  // namespace
 
 Range heads_in(const Axis& queries, Range blocks) {
@@ -37,29 +80,30 @@ Range heads_read(const Axis& queries, const Axis& keys, Range query_heads) {
   return {query_heads.begin / group, ceil_div(query_heads.end, group)};
 }
 
-Cut cut_program(const Program& program, std::span<const double> proportions) {
+Cut cut_program(const Program& program, std::span<const StageShares> stages) {
+  ensure(!stages.empty() && stages.back().layers.end == program.layer_count(),
+         "the last stage ends the model");
+  const size_t node_count = stages.front().proportions.size();
+  const std::vector<bool> divided = divided_axes(program);
   Cut cut;
-  for (const Axis& axis : program.axes) {
-    if (!axis.readers) {
-      cut.shares.push_back(divide_axis(axis, proportions));
-      continue;
-    }
-    const Axis& queries = program[*axis.readers];
-    std::vector<Range> shares;
-    for (const Range blocks : cut.of(*axis.readers)) {
-      const Range heads = heads_read(queries, axis, heads_in(queries, blocks));
-      shares.push_back({heads.begin * axis.head_size / block_size,
-                        ceil_div(heads.end * axis.head_size, block_size)});
-    }
-    cut.shares.push_back(std::move(shares));
+  cut.shares.assign(program.axes.size(), std::vector<Range>(node_count));
+  cut.stage_of.assign(node_count, Cut::no_stage);
+  for (const StageShares& stage : stages) {
+    ensure(stage.layers.begin == (cut.stages.empty() ? 0 : cut.stages.back().layers.end) &&
+               (!stage.layers.empty() || &stage == &stages.back()) &&
+               stage.proportions.size() == node_count,
+           "stages follow one another");
+    add_stage(cut, program, divided, stage);
   }
-  for (size_t node = 0; node < proportions.size(); ++node) {
-    const auto has_rows = [&](const Weight& weight) {
-      return weight.reach == Reach::own && !cut.of(weight.axis)[node].empty();
-    };
-    if (std::ranges::any_of(program.weights, has_rows)) cut.working.push_back(rank_at(node));
+  for (size_t node = 0; node < node_count; ++node) {
+    if (cut.stage_of[node] != Cut::no_stage) cut.working.push_back(rank_at(node));
   }
   return cut;
+}
+
+Cut cut_program(const Program& program, std::span<const double> proportions) {
+  const StageShares all{{0, program.layer_count()}, {proportions.begin(), proportions.end()}};
+  return cut_program(program, std::span(&all, 1));
 }
 
 }  // namespace caravan

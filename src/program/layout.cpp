@@ -1,8 +1,6 @@
 #include "program/layout.h"
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 
 namespace caravan {
 namespace {
@@ -24,8 +22,9 @@ Bytes place_weights(const Assignment& assignment, std::vector<WeightRegion>& reg
     const Weight& first = program[*ids.begin()];
     end += whole_lines(stride * assignment.held(first).size() * first.matrices);
   };
-  for (const Operation& operation : program.operations) {
-    const auto* project = std::get_if<Project>(&operation);
+  const Range operations = assignment.operations();
+  for (uint32_t i = operations.begin; i < operations.end; ++i) {
+    const auto* project = std::get_if<Project>(&program.operations[i]);
     if (project == nullptr) continue;
     if (project->up) {
       place_together({project->linear.matrix, project->up->matrix});
@@ -34,7 +33,8 @@ Bytes place_weights(const Assignment& assignment, std::vector<WeightRegion>& reg
     }
   }
   for (uint32_t id = 0; id < regions.size(); ++id) {
-    if (program.weights[id].is_vector()) place_together({WeightId{id}});
+    const Weight& weight = program.weights[id];
+    if (weight.is_vector() && !assignment.held(weight).empty()) place_together({WeightId{id}});
   }
   return {end};
 }
@@ -47,43 +47,84 @@ uint64_t buffer_bytes(const Assignment& assignment, const Buffer& buffer, uint32
   return rows * assignment.held(buffer).size() * item_bytes(buffer.storage);
 }
 
-// First fit, in the order in which buffers come alive. Returns the bytes used from `start` on.
-uint64_t place_buffers(const Assignment& assignment, uint64_t start,
-                       std::vector<uint64_t>& offsets) {
-  const Program& program = *assignment.program;
-  const std::vector<Range> lifetimes = buffer_lifetimes(program);
-  const auto outputs_from = static_cast<uint32_t>(
-      std::ranges::find_if(program.operations,
-                           [](const auto& op) { return std::holds_alternative<KeepOutputs>(op); }) -
-      program.operations.begin());
-  std::vector<uint32_t> order(lifetimes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](uint32_t id) { return lifetimes[id].begin; });
+// A buffer, or the wire of an exchange.
+struct Tenant {
+  Range lifetime;
+  bool is_wire;
+  uint32_t index;  ///< Of the buffer or the operation.
+  bool outputs_only = false;
+};
 
-  struct Tenant {
+// In the order in which they come alive.
+std::vector<Tenant> list_tenants(const Assignment& assignment) {
+  const Program& program = *assignment.program;
+  const Range operations = assignment.operations();
+  std::vector<Tenant> tenants;
+  const std::vector<Range> lifetimes = buffer_lifetimes(program, operations);
+  for (uint32_t id = 0; id < lifetimes.size(); ++id) {
+    if (!lifetimes[id].empty()) tenants.push_back({lifetimes[id], false, id});
+  }
+  for (uint32_t i = operations.begin; i < operations.end && assignment.gathers(); ++i) {
+    const auto* gather = std::get_if<Gather>(&program.operations[i]);
+    if (gather != nullptr && packs(program, *gather)) {
+      tenants.push_back({{std::max(i, 1U) - 1, i + 1}, true, i});
+    }
+  }
+  std::ranges::stable_sort(tenants, {}, [](const Tenant& tenant) { return tenant.lifetime.begin; });
+  const uint32_t keep = keep_outputs_at(program);
+  for (Tenant& tenant : tenants) {
+    tenant.outputs_only = (tenant.is_wire ? tenant.index : tenant.lifetime.begin) > keep;
+  }
+  return tenants;
+}
+
+uint64_t tenant_bytes(const Assignment& assignment, const Tenant& tenant, uint32_t tokens) {
+  const Program& program = *assignment.program;
+  if (!tenant.is_wire) return buffer_bytes(assignment, program.buffers[tenant.index], tokens);
+  const auto& gather = std::get<Gather>(program.operations[tenant.index]);
+  return wire_block_bytes(program, gather) * tokens * program.axis_of(gather.buffers[0]).blocks();
+}
+
+// First fit, for one of so many equal `parts` of a Step. Returns the bytes used from `start` on.
+uint64_t place_batch(const Assignment& assignment, std::span<const Tenant> tenants, uint32_t parts,
+                     uint64_t start, BatchLayout& batch) {
+  struct Lease {
+    uint64_t begin;
     uint64_t end;
     uint32_t until;
   };
-  std::multimap<uint64_t, Tenant> tenants;
+  std::vector<Lease> leases;
   uint64_t highest = start;
-  offsets.resize(lifetimes.size());
-  for (const uint32_t id : order) {
-    const Range lifetime = lifetimes[id];
-    std::erase_if(tenants, [&](const auto& entry) { return entry.second.until <= lifetime.begin; });
-    const Capacity& capacity = assignment.capacity;
-    const uint64_t size = whole_lines(
-        buffer_bytes(assignment, program.buffers[id],
-                     lifetime.begin > outputs_from ? capacity.step_outputs : capacity.step_tokens));
+  batch.buffers.resize(assignment.program->buffers.size());
+  batch.wires.resize(assignment.gathers() ? assignment.program->operations.size() : 0);
+  const Capacity& capacity = assignment.capacity;
+  for (const Tenant& tenant : tenants) {
+    std::erase_if(leases, [&](const Lease& lease) { return lease.until <= tenant.lifetime.begin; });
+    const uint32_t tokens = tenant.outputs_only ? capacity.step_outputs : capacity.step_tokens;
+    const uint64_t size = whole_lines(tenant_bytes(assignment, tenant, ceil_div(tokens, parts)));
     uint64_t offset = start;
-    for (const auto& [begin, tenant] : tenants) {
-      if (offset + size <= begin) break;
-      offset = std::max(offset, tenant.end);
-    }
-    tenants.emplace(offset, Tenant{offset + size, lifetime.end});
-    offsets[id] = offset;
+    auto next = leases.begin();
+    for (; next != leases.end() && offset + size > next->begin; ++next) offset = next->end;
+    leases.insert(next, {offset, offset + size, tenant.lifetime.end});
+    (tenant.is_wire ? batch.wires : batch.buffers)[tenant.index] = offset;
     highest = std::max(highest, offset + size);
   }
   return highest - start;
+}
+
+void place_buffers(const Assignment& assignment, Layout& layout) {
+  const std::vector<Tenant> tenants = list_tenants(assignment);
+  const uint64_t start = layout.total().count;
+  uint64_t size = place_batch(assignment, tenants, 1, start, layout);
+  const Program& program = *assignment.program;
+  const uint32_t tokens = assignment.capacity.step_tokens;
+  if (assignment.gathers() && tokens >= 2 * least_micro_batch(program)) {
+    layout.half_bytes = place_batch(assignment, tenants, 2, start, layout.half);
+    layout.handover = start + 2 * layout.half_bytes;
+    size = std::max(size, 2 * layout.half_bytes +
+                              buffer_bytes(assignment, program[program.embedding.output], tokens));
+  }
+  layout.scratch_bytes += {size};
 }
 
 // A thread has two work areas, each for a tile's sums, an attention task's rows or a whole row.
@@ -104,6 +145,18 @@ uint64_t held_block_bytes(const Weight& weight) {
   return weight.is_vector() ? block_size * sizeof(float) : tile_bytes(weight.type, weight.columns);
 }
 
+uint64_t wire_block_bytes(const Program& program, const Gather& gather) {
+  uint64_t bytes = 0;
+  for (const BufferId id : gather.buffers) {
+    bytes += program[id].rows_per_token * wire_item_bytes(program[id].storage);
+  }
+  return bytes;
+}
+
+bool packs(const Program& program, const Gather& gather) {
+  return gather.buffers.size() > 1 || program[gather.buffers[0]].storage == Storage::quantized;
+}
+
 uint64_t weight_offset(const Assignment& assignment, const Layout& layout, WeightId id,
                        uint32_t matrix, uint32_t block) {
   const Weight& weight = (*assignment.program)[id];
@@ -119,7 +172,8 @@ Layout lay_out(const Assignment& assignment, const DeviceTraits& device) {
   layout.weight_bytes = place_weights(assignment, layout.weights);
 
   layout.caches.resize(program.operations.size());
-  for (size_t i = 0; i < program.operations.size(); ++i) {
+  const Range operations = assignment.operations();
+  for (size_t i = operations.begin; i < operations.end; ++i) {
     const auto* attend = std::get_if<Attend>(&program.operations[i]);
     if (attend == nullptr) continue;
     const AxisId keys = program[attend->keys].axis;
@@ -130,7 +184,7 @@ Layout lay_out(const Assignment& assignment, const DeviceTraits& device) {
     layout.cache_bytes += {layout.caches[i].head_bytes * assignment.heads(keys).size()};
   }
 
-  layout.scratch_bytes += {place_buffers(assignment, layout.total().count, layout.buffers)};
+  place_buffers(assignment, layout);
   layout.thread_scratch = layout.total().count;
   layout.bytes_per_thread = thread_bytes(assignment);
   layout.scratch_bytes += {layout.bytes_per_thread * device.threads};

@@ -24,12 +24,24 @@ struct CacheRegion {
   uint64_t head_bytes = 0;
 };
 
+/// Where the buffers of one batch of tokens lie. Those never alive together may overlap.
+struct BatchLayout {
+  std::vector<uint64_t> buffers;  ///< By `BufferId`; set for those of the node's stage.
+  /// By operation: for each `Gather` that packs, all nodes' blocks as they travel. It is alive from
+  /// the operation before.
+  std::vector<uint64_t> wires;
+};
+
 /// Every byte that a node will use, as offsets into one block of memory. It is the only memory
 /// formula: the planner adds it up, and the node allocates from it.
-struct Layout {
+struct Layout : BatchLayout {
   std::vector<WeightRegion> weights;  ///< By `WeightId`.
   std::vector<CacheRegion> caches;    ///< By operation; set for each `Attend`.
-  std::vector<uint64_t> buffers;      ///< By `BufferId`. Those never alive together may overlap.
+  /// In a tensor group, the buffers' memory may hold two halves of a Step instead: the first like
+  /// this, and the second `half_bytes` further.
+  BatchLayout half;
+  uint64_t half_bytes = 0;
+  uint64_t handover = 0;  ///< The residual of both halves, as it enters and leaves the stage.
   uint64_t thread_scratch = 0;
   uint64_t bytes_per_thread = 0;
 
@@ -55,6 +67,16 @@ constexpr size_t item_bytes(Storage storage) {
          : storage == Storage::scalars ? sizeof(float)
                                        : block_size * sizeof(float);
 }
+
+/// An `ActivationBlock` travels as its codes and its scale, since its sums follow from them.
+constexpr size_t wire_item_bytes(Storage storage) {
+  return storage == Storage::quantized ? block_size + sizeof(float) : item_bytes(storage);
+}
+
+/// What one block of one token takes on the wire, over all of the exchange's buffers.
+uint64_t wire_block_bytes(const Program& program, const Gather& gather);
+/// Otherwise its one buffer travels as it lies.
+bool packs(const Program& program, const Gather& gather);
 
 /// A routing holds where each expert's slots start, and then these words for each slot: its token,
 /// its weight, and the choice that it came from.

@@ -22,6 +22,11 @@ void visit_buffers(const Field& field, const Visit& visit) {
 }  // namespace
 
 std::vector<Range> buffer_lifetimes(const Program& program) {
+  return buffer_lifetimes(
+      program, {program.prologue().end, static_cast<uint32_t>(program.operations.size())});
+}
+
+std::vector<Range> buffer_lifetimes(const Program& program, Range operations) {
   std::vector<Range> lifetimes(program.buffers.size());
   uint32_t index = 0;
   const auto use = [&](BufferId id) {
@@ -29,12 +34,42 @@ std::vector<Range> buffer_lifetimes(const Program& program) {
     lifetime = {lifetime.empty() ? index : lifetime.begin, index + 1};
   };
   use(program.embedding.output);
-  for (; index < program.operations.size(); ++index) {
-    std::visit([&](const auto& operation) { visit_buffers(operation, use); },
-               program.operations[index]);
+  for (const Range part : {program.prologue(), operations}) {
+    for (index = part.begin; index < part.end; ++index) {
+      std::visit([&](const auto& operation) { visit_buffers(operation, use); },
+                 program.operations[index]);
+    }
   }
-  use(program.logits);
+  if (operations.end < program.operations.size()) {
+    use(program.embedding.output);
+  } else {
+    use(program.logits);
+    visit_buffers(program.hidden, use);
+  }
   return lifetimes;
+}
+
+uint32_t keep_outputs_at(const Program& program) {
+  const auto& operations = program.operations;
+  const auto keep = std::find_if(operations.rbegin(), operations.rend(), [](const Operation& op) {
+    return std::holds_alternative<KeepOutputs>(op);
+  });
+  return keep == operations.rend() ? operations.size() : keep.base() - operations.begin() - 1;
+}
+
+uint32_t least_micro_batch(const Program& program) {
+  constexpr uint32_t dense_tokens = 16;
+  const auto routing = std::ranges::find(program.buffers, Storage::routing, &Buffer::storage);
+  if (routing == program.buffers.end()) return dense_tokens;
+  return dense_tokens *
+         std::clamp(program[routing->axis].length / routing->rows_per_token / 2, 1U, 8U);
+}
+
+void insert_operation(Program& program, uint32_t place, Operation operation) {
+  program.operations.insert(program.operations.begin() + place, std::move(operation));
+  for (Boundary& boundary : program.boundaries) {
+    if (boundary.operation >= place) ++boundary.operation;
+  }
 }
 
 void drop_unwanted_tokens(Program& program) {
@@ -52,7 +87,7 @@ void drop_unwanted_tokens(Program& program) {
     if (lifetimes[id].begin < place && lifetimes[id].end > place)
       keep.buffers.push_back(BufferId{id});
   }
-  operations.emplace(last.base(), std::move(keep));
+  insert_operation(program, place, std::move(keep));
 }
 
 }  // namespace caravan

@@ -46,9 +46,10 @@ struct Weight {
   WeightType type;
   AxisId axis;
   Reach reach;
-  uint32_t columns;   ///< 0 for a vector.
-  uint32_t matrices;  ///< One for each expert.
-  CARAVAN_FIELDS(name, type, axis, reach, columns, matrices)
+  uint32_t columns;    ///< 0 for a vector.
+  uint32_t matrices;   ///< One for each expert.
+  uint32_t layer = 0;  ///< `Program::layer_count` for the last norm and the output matrix.
+  CARAVAN_FIELDS(name, type, axis, reach, columns, matrices, layer)
 
   bool is_vector() const { return columns == 0; }
 };
@@ -63,6 +64,21 @@ struct Embedding {
   CARAVAN_FIELDS(tokens, scale, positions, output)
 };
 
+/// Where a layer starts, or the last norm. Only the residual, which is the embedding's buffer, and
+/// the results of the prologue live across it, so a pipeline may be cut here.
+struct Boundary {
+  uint32_t operation;
+  Reach residual;  ///< How much of it each node must have by then.
+  CARAVAN_FIELDS(operation, residual)
+};
+
+/// The last norm's output.
+struct HiddenState {
+  BufferId values;
+  std::optional<BufferId> factors;  ///< Still to be multiplied.
+  CARAVAN_FIELDS(values, factors)
+};
+
 /// A model as a flat list of operations. It knows nothing of nodes, threads or devices.
 struct Program {
   std::vector<Axis> axes;
@@ -73,7 +89,13 @@ struct Program {
   Embedding embedding;
   std::vector<Operation> operations;
   BufferId logits;
-  CARAVAN_FIELDS(axes, buffers, weights, windows, embedding, operations, logits)
+  std::vector<Boundary> boundaries;  ///< One for each layer, and one for the last norm.
+  HiddenState hidden;
+  CARAVAN_FIELDS(axes, buffers, weights, windows, embedding, operations, logits, boundaries, hidden)
+
+  uint32_t layer_count() const { return boundaries.size() - 1; }
+  /// The operations before the first layer, which every stage with layers runs for itself.
+  Range prologue() const { return {0, boundaries.front().operation}; }
 
   const Axis& operator[](AxisId id) const { return axes[static_cast<size_t>(id)]; }
   const Buffer& operator[](BufferId id) const { return buffers[static_cast<size_t>(id)]; }
@@ -83,6 +105,18 @@ struct Program {
 
 /// For each buffer, the operations from its first use to its last.
 std::vector<Range> buffer_lifetimes(const Program& program);
+/// The same where only the prologue and these operations run. Other buffers' are empty.
+std::vector<Range> buffer_lifetimes(const Program& program, Range operations);
+
+/// The index of the `KeepOutputs`, or the number of operations if there is none.
+uint32_t keep_outputs_at(const Program& program);
+
+/// The fewest tokens that are worth a pass over the weights of their own: with fewer, reading the
+/// weights takes longer than multiplying. More for experts, each of which meets only some tokens.
+uint32_t least_micro_batch(const Program& program);
+
+/// The new operation lies before any boundary at its place.
+void insert_operation(Program& program, uint32_t place, Operation operation);
 
 /// Puts a `KeepOutputs` after the last attention, which spares a prompt most of its last layer.
 void drop_unwanted_tokens(Program& program);

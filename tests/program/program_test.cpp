@@ -130,6 +130,10 @@ std::vector<Tenancy> tenancies(const Assignment& node, const Layout& layout, uin
 TEST_P(SeededCut, NothingAliveAtOneTimeOverlaps) {
   for (const Assignment& node : cluster) {
     const Layout layout = lay_out(node, {.threads = 3});
+    if (!node.cut.works(node.rank)) {
+      EXPECT_EQ(layout.total().count, 3 * layout.bytes_per_thread);
+      continue;
+    }
     const std::vector<Tenancy> all = tenancies(node, layout, 3);
     for (auto a = all.begin(); a != all.end(); ++a) {
       ASSERT_EQ(a->offset % cache_line_bytes, 0U);
