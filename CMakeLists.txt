@@ -24,7 +24,7 @@ caravan_folder(os caravan_base Threads::Threads)
 caravan_folder(hub caravan_os CURL::libcurl OpenSSL::Crypto)
 caravan_folder(backend caravan_program caravan_os)
 caravan_folder(comm caravan_os)
-caravan_folder(node caravan_backend caravan_comm caravan_plan)
+caravan_folder(node caravan_backend caravan_comm caravan_model caravan_plan PkgConfig::xxhash)
 caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample caravan_hub)
 caravan_folder(cli caravan_engine CLI11::CLI11)
 

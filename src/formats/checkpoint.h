@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "text/tokenizer.h"
 
 namespace caravan {
+
+struct Origin;
 
 /// A model in any file format, with that format's quirks undone. Opening one reads no weights, but
 /// checks that every tensor lies inside its file.
@@ -36,6 +39,8 @@ struct Checkpoint {
   std::vector<TokenId> end_tokens;
   /// Reads the tokenizer, which is slow enough to put off. Null if the model came without one.
   std::function<Tokenizer()> read_tokenizer;
+  /// Null unless it came from a disk. Whoever changes a tensor must reset it.
+  std::shared_ptr<const Origin> origin;
 };
 
 }  // namespace caravan

@@ -15,6 +15,15 @@ struct NodeOptions {
   std::optional<Bytes> memory;  ///< Its own budget, if that is less than what is usable.
   /// Reported in place of what the system says. If any node has this, nothing is measured.
   std::optional<NodeResources> given_resources;
+
+  /// For cached weights, their hashes and streamed weights. If empty, nothing goes to a disk.
+  std::string cache_folder;
+  /// For standing workers: the weights that it receives stay in that folder for later jobs.
+  bool caches_weights = false;
+  std::optional<Bytes> cache_size;
+  /// Whether it may read its rows from the path that the coordinator names, if it has the same
+  /// model there. Never for a standing worker, which touches nothing but its cache.
+  bool opens_model = false;
 };
 
 }  // namespace caravan
