@@ -29,6 +29,11 @@ struct EngineOptions {
   bool step_tokens_are_fixed = false;  ///< Otherwise they are lessened if memory is short.
   bool always_measure = false;         ///< Even where no choice depends on the nodes' speeds.
 
+  /// The sequences share one cache, as large as fits, in place of a whole context for each.
+  bool share_cache = false;
+  std::optional<uint32_t> cache_positions;  ///< The size of that cache.
+  Bytes swap_space;                         ///< On each node's disk, for pre-empted sequences.
+
   /// How long to wait for a lost node, if the rest cannot hold the model.
   std::chrono::milliseconds return_timeout = std::chrono::seconds(60);
 };

@@ -18,11 +18,19 @@ struct Capacity {
   uint32_t step_tokens;   ///< In one Step.
   uint32_t step_outputs;  ///< Rows of logits from one Step.
   CacheType cache_type;
-  CARAVAN_FIELDS(context, sequences, step_tokens, step_outputs, cache_type)
+  /// That all sequences share, and at least one context is; 0 gives each a whole context.
+  uint32_t cache_positions = 0;
+  uint32_t swap_pages = 0;  ///< Slots in each node's swap file, each for a page of any pool.
+  CARAVAN_FIELDS(context, sequences, step_tokens, step_outputs, cache_type, cache_positions,
+                 swap_pages)
 
   uint32_t table_length() const { return ceil_div(context, page_positions); }
   /// Pages for the layers that see `window` positions back, 0 being all.
   uint32_t pool_pages(uint32_t window) const;
+  /// The most of them that one sequence holds.
+  uint32_t sequence_pages(uint32_t window) const;
+  /// The most `PageMove`s in one Step.
+  size_t step_moves(size_t window_count) const;
 };
 
 /// Keeps one Step smaller than the Capacity, so that several are under way in a pipeline.
@@ -42,6 +50,20 @@ struct TokenRun {
   uint32_t table_length() const { return ceil_div(first_position + count, page_positions); }
 };
 
+/// Moves one page of every layer that draws from a pool.
+struct PageMove {
+  enum class Kind : uint8_t {
+    copy,   ///< From a page to a page.
+    store,  ///< From a page to a slot of the swap file.
+    fetch,  ///< From a slot to a page.
+  };
+  Kind kind;
+  uint32_t pool;
+  uint32_t from;
+  uint32_t to;
+  CARAVAN_FIELDS(kind, pool, from, to)
+};
+
 /// One batch: all that a node hears while running.
 struct Step {
   std::vector<TokenId> tokens;  ///< Run after run.
@@ -51,7 +73,8 @@ struct Step {
   std::vector<uint32_t> page_tables;
   std::vector<uint32_t> outputs;   ///< Ascending indexes into `tokens`: whose logits are wanted.
   std::vector<OutputWish> wishes;  ///< One for each output.
-  CARAVAN_FIELDS(tokens, runs, page_tables, outputs, wishes)
+  std::vector<PageMove> moves;     ///< Made in order, before any token is computed.
+  CARAVAN_FIELDS(tokens, runs, page_tables, outputs, wishes, moves)
 
   /// Takes all the memory that Steps can need, so that filling one allocates nothing.
   void reserve(const Capacity& capacity, size_t window_count);
