@@ -32,7 +32,8 @@ struct OutputWish {
   uint32_t count = 0;
   float temperature = 0;
   uint64_t seed = 0;
-  CARAVAN_FIELDS(kind, count, temperature, seed)
+  bool hashed = true;  ///< Otherwise `StepOutput::row_hash` is not needed, and may be anything.
+  CARAVAN_FIELDS(kind, count, temperature, seed, hashed)
 };
 
 /// What follows a position. One of its spans is filled: the one wished for, or else `row`.

@@ -25,7 +25,10 @@ std::string_view StopStrings::push(std::string_view text) {
     first_end_and_start = std::min(first_end_and_start, {start + stop.size(), start});
     stopped_ = true;
   }
-  if (stopped_) return release(first_end_and_start.second);
+  if (stopped_) {
+    matched_ = first_end_and_start.first - first_end_and_start.second;
+    return release(first_end_and_start.second);
+  }
 
   const auto may_start_a_stop = [&](size_t at) {
     const std::string_view tail = std::string_view(held_).substr(at);

@@ -16,6 +16,8 @@ class StopStrings {
   /// What was held back, when the stream ends for another reason.
   std::string_view finish();
   bool stopped() const { return stopped_; }
+  /// The stop string that was found, once `stopped`.
+  std::string_view matched() const { return std::string_view(held_).substr(released_, matched_); }
 
  private:
   std::string_view release(size_t length);
@@ -23,6 +25,7 @@ class StopStrings {
   std::vector<std::string> stops_;
   std::string held_;
   size_t released_ = 0;  ///< So much of `held_` was handed out by the last call.
+  size_t matched_ = 0;
   bool stopped_ = false;
 };
 
