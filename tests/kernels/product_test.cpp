@@ -65,7 +65,7 @@ TEST_P(Product, TilesAreAsLargeAsTheFile) {
 
 TEST_P(Product, EverySetEqualsTheTwinBitForBit) {
   bool extreme = false;
-  for (const uint32_t tokens : {1, 1, 2, 3, 5, 11, 12, 23, 7}) {
+  for (const uint32_t tokens : {1, 1, 2, 3, 5, 8, 11, 12, 23, 7}) {
     const uint32_t rows = tokens % 2 == 0 ? 1 + random_() % 32 : 32;
     const uint32_t columns = round_up<uint32_t>(1 + random_() % 600, format_.block_values);
     ProductCase product{format_.type, rows, columns, tokens};

@@ -7,8 +7,8 @@
 //     static void unpack(BlockReader<V, type> block, const Emit& emit);
 //
 // which calls `emit(group, quad_at, scale, minimum)` for each group in order. `quad_at(q)` gives
-// the group's codes 4q to 4q + 3, a byte each, in every lane. The one-token kernel multiplies them
-// at once, and the batched kernel keeps them for many tokens.
+// the group's codes 4q to 4q + 3, a byte each, in every lane. The kernel for few tokens multiplies
+// them at once, and the batched kernel keeps them for many tokens.
 
 namespace caravan::vector {
 

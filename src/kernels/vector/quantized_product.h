@@ -46,9 +46,9 @@ CARAVAN_INLINE Floats<V> add_group(Floats<V> sum, const Dot& dot, Floats<V> scal
   }
 }
 
-/// One token: bound by memory, so codes go from the tile straight into the sums.
-template <class V, class Format>
-[[gnu::flatten, gnu::noinline]] void multiply_one(const TileProduct& product) {
+/// A token or a few: bound by memory, so codes go from the tile straight into the sums.
+template <class V, class Format, int tokens>
+[[gnu::flatten, gnu::noinline]] void multiply_few(const TileProduct& product) {
   using Codes = typename Format::Codes;
   constexpr uint32_t block_bytes = block_shape(Format::type).tile_bytes();
   constexpr uint32_t inputs_per_block = Format::block_values / block_size;
@@ -61,31 +61,36 @@ template <class V, class Format>
   const auto* inputs = static_cast<const ActivationBlock*>(product.input);
   const std::byte* block = product.tile;
 
-  Floats<V> sums[V::block_vectors] = {};
+  Floats<V> sums[V::block_vectors][tokens] = {};
   for (uint32_t left = product.blocks / inputs_per_block; left > 0; --left) {
     // A block is not read in order, so the distance counts from its end.
     const std::byte* ahead = block + block_bytes + prefetch_distance_bytes;
     const auto add_block = [&](int v) {
-      Floats<V> sum = sums[v];
-      // Hidden, or the compiler loads a long block's activations ahead of the loop and spills them.
+      Floats<V> sum[tokens];
+      unroll<tokens>([&](auto t) { sum[t] = sums[v][t]; });
+      // Hidden, or the compiler loads many activations ahead of the loop and spills them.
       const ActivationBlock* next_input = inputs;
-      if constexpr (inputs_per_block > 1) asm volatile("" : "+r"(next_input));
+      if constexpr (inputs_per_block * tokens > 1) asm volatile("" : "+r"(next_input));
       const auto add = [&](int group, auto quad_at, Floats<V> scale, Floats<V> minimum) {
-        const ActivationBlock& input = *next_input;
-        if (group % parts == parts - 1) next_input += stride;
-        const int8_t* activations = input.codes + group % parts * Codes::group;
-        typename V::template Dot<Codes> dot;
-        start_dot<V, Codes>(dot, input, group % parts);
+        const ActivationBlock* input = next_input;
+        const int part = group % parts;
+        if (part == parts - 1) next_input += stride;
+        typename V::template Dot<Codes> dots[tokens];
+        unroll<tokens>([&](auto t) { start_dot<V, Codes>(dots[t], input[t], part); });
         unroll<Codes::quads>([&](auto quad) {
-          dot.add(quad_at(quad), activations, quad);
+          const Words<V> codes = quad_at(quad);
+          unroll<tokens>(
+              [&](auto t) { dots[t].add(codes, input[t].codes + part * Codes::group, quad); });
           constexpr uint32_t offset = quad * cache_line_bytes;
           if constexpr (spread_prefetch && offset < group_bytes) __builtin_prefetch(ahead + offset);
         });
         ahead += group_bytes;
-        sum = add_group<V, Codes>(sum, dot, scale, minimum, input, group % parts);
+        unroll<tokens>([&](auto t) {
+          sum[t] = add_group<V, Codes>(sum[t], dots[t], scale, minimum, input[t], part);
+        });
       };
       Format::unpack(BlockReader<V, Format::type>(block, v * V::lanes), add);
-      sums[v] = sum;
+      unroll<tokens>([&](auto t) { sums[v][t] = sum[t]; });
     };
     if constexpr (inputs_per_block == 1) {
       if constexpr (!spread_prefetch) prefetch<block_bytes>(ahead);
@@ -99,7 +104,9 @@ template <class V, class Format>
     inputs += inputs_per_block * stride;
   }
 #pragma GCC unroll 8
-  for (int v = 0; v < V::block_vectors; ++v) store(product.out + v * V::lanes, sums[v]);
+  for (int v = 0; v < V::block_vectors; ++v) {
+    unroll<tokens>([&](auto t) { store(product.out + t * block_size + v * V::lanes, sums[v][t]); });
+  }
 }
 
 /// 256 columns of a tile, unpacked: it stays in the first-level cache while all tokens pass.
@@ -118,7 +125,7 @@ struct Panel {
   uint32_t blocks;
 };
 
-/// Asks for the next panel's weights bit by bit, so that fetching overlaps computing.
+/// Asks for a later panel's weights bit by bit, so that fetching overlaps computing.
 struct PrefetchCursor {
   const std::byte* next;
   uint32_t step_bytes;
@@ -183,7 +190,8 @@ template <class V, class Codes>
   using Dot = typename V::template Dot<Codes>;
   const uint32_t runs = (product.tokens + Dot::tokens - 1) / Dot::tokens;
   const uint32_t steps = runs * panel.blocks * (V::block_vectors / Dot::vectors);
-  PrefetchCursor upcoming{next, (next_bytes + steps - 1) / steps};
+  // With few tokens a panel is done before memory answers, so asking one panel ahead is too late.
+  PrefetchCursor upcoming{next + prefetch_distance_bytes, (next_bytes + steps - 1) / steps};
   in_runs<Dot::tokens>(product.tokens, [&](uint32_t first, auto count) {
 #pragma GCC unroll 1
     for (int v = 0; v < V::block_vectors; v += Dot::vectors) {
@@ -237,9 +245,21 @@ template <class V, class Format>
   return block;
 }
 
+/// Each count is a copy of the kernel. With 32 wide registers it beats the panel by a quarter for
+/// the two commonest plain types, and loses for the K types, whose unrolled blocks are long.
+template <class V, class Format>
+inline constexpr int few_tokens = V::lanes == 16 && (Format::type == WeightType::q4_0 ||
+                                                     Format::type == WeightType::q8_0)
+                                      ? 8
+                                      : 1;
+
 template <class V, class Format>
 void multiply_quantized(const TileProduct& product) {
-  if (product.tokens == 1 && product.quantized_input) return multiply_one<V, Format>(product);
+  if (product.quantized_input && product.tokens - 1 < few_tokens<V, Format>) {
+    return unroll<few_tokens<V, Format>>([&](auto less_one) {
+      if (product.tokens == less_one + 1) multiply_few<V, Format, less_one + 1>(product);
+    });
+  }
   if constexpr (requires { V::template multiply_batch<Format>(product); }) {
     if (product.quantized_input) return V::template multiply_batch<Format>(product);
   }
