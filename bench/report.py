@@ -101,12 +101,12 @@ def types_table(results: Results) -> str:
     return table(["Type", "Prompt", "Ratio to llama.cpp", "Decoding", "Ratio to llama.cpp"], rows)
 
 
-def chart(results: Results) -> str:
+def chart(rows: list[list[str]]) -> str:
     """A bar for each median ratio to the fastest peer, with a line from its least to its most."""
     bars = [
-        (f"{label}, {case}", found.ratios(found.fastest_peer()))
-        for label, case, _, found in comparisons(results)
-        if label != "8 sequences"
+        (f"{work}, {case}", [float(number) for number in re.findall(r"[\d.]+", ratio)])
+        for work, case, _, _, ratio, *_ in rows
+        if work != "8 sequences"
     ]
     left, pitch, height = 270, 20, 20 * len(bars) + 50
     unit = 400 / max(max(ratios) for _, ratios in bars)
@@ -130,19 +130,33 @@ def chart(results: Results) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
+def cells(text: str) -> list[list[str]]:
+    return [line[2:-2].split(" | ") for line in text.splitlines()]
+
+
+def merged(old: str, new: str, key_columns: int) -> str:
+    """The new table, and the rows of the old one that were not measured again."""
+    header, _, *rows = cells(new)
+    by_key = {tuple(row[:key_columns]): row for row in cells(old)[2:] + rows}
+    return table(header, list(by_key.values()))
+
+
+def update_table(page: Path, name: str, content: str, key_columns: int) -> str:
+    """Merges `content` into the table between its markers in `page`, and returns the result."""
+    before, old, after = re.split(
+        rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text(), maxsplit=1
+    )
+    content = merged(old, content, key_columns)
+    page.write_text(before + content + after)
+    return content
+
+
 def write_report(results: Results, page: Path | None) -> None:
-    """Prints the tables, and puts each between its markers in `page`, with the chart beside it."""
-    tables = {
-        "peers": main_table(results),
-        "limits": limits_table(results),
-        "types": types_table(results),
-    }
-    print("\n".join(tables.values()))
+    """Prints the tables, and updates those in `page` and the chart beside it."""
+    peers, limits, types = main_table(results), limits_table(results), types_table(results)
+    print(peers, limits, types, sep="\n")
     if page is None:
         return
-    text = page.read_text()
-    for name, content in tables.items():
-        marked = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        text = re.sub(marked, content, text, count=1)
-    page.write_text(text)
-    page.with_suffix(".svg").write_text(chart(results))
+    update_table(page, "limits", limits, 1)
+    update_table(page, "types", types, 1)
+    page.with_suffix(".svg").write_text(chart(cells(update_table(page, "peers", peers, 2))[2:]))
