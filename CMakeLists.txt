@@ -32,7 +32,7 @@ include(cmake/kernels.cmake)
 
 add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)
-set_source_files_properties(src/cli/command_line.cpp PROPERTIES
+set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
 
 if(CARAVAN_TESTS)

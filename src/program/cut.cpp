@@ -8,8 +8,7 @@ namespace caravan {
 namespace {
 
 std::vector<Range> divide_axis(const Axis& axis, std::span<const double> proportions) {
-  // A share of heads must end where both a head and a block do: heads of 80 go in pairs.
-  const uint32_t unit = std::lcm(std::max(axis.head_size, 1U), block_size) / block_size;
+  const uint32_t unit = share_unit(axis);
   const uint32_t units = ceil_div(axis.blocks(), unit);
   const double total = std::accumulate(proportions.begin(), proportions.end(), 0.0);
   std::vector<Range> shares;
@@ -48,7 +47,7 @@ void add_stage(Cut& cut, const Program& program, const std::vector<bool>& divide
   for (const Axis& axis : program.axes) {
     shares.push_back(axis.readers ? follow_readers(axis, program[*axis.readers],
                                                    shares[static_cast<size_t>(*axis.readers)])
-                                  : divide_axis(axis, wanted.proportions));
+                                  : divide_axis(axis, wanted.along(shares.size())));
   }
   Stage stage{wanted.layers};
   for (size_t node = 0; node < cut.stage_of.size(); ++node) {
@@ -66,6 +65,10 @@ void add_stage(Cut& cut, const Program& program, const std::vector<bool>& divide
 }
 
 }  // namespace
+
+uint32_t share_unit(const Axis& axis) {
+  return std::lcm(std::max(axis.head_size, 1U), block_size) / block_size;
+}
 
 Range heads_in(const Axis& queries, Range blocks) {
   const auto head_at = [&](uint32_t block) {

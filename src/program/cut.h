@@ -37,6 +37,13 @@ struct StageShares {
   Range layers;
   /// One for each node of the cluster. At least one is positive, and no node's is in two stages.
   std::vector<double> proportions;
+  /// [axis][node]: where not empty, in place of `proportions`. Counts of `share_unit`s are exact.
+  std::vector<std::vector<double>> axis_proportions = {};
+
+  std::span<const double> along(size_t axis) const {
+    const bool own = axis < axis_proportions.size() && !axis_proportions[axis].empty();
+    return own ? axis_proportions[axis] : proportions;
+  }
 };
 
 /// Divides every axis among each stage's nodes in their proportions, as nearly as whole blocks and
@@ -44,6 +51,9 @@ struct StageShares {
 Cut cut_program(const Program& program, std::span<const StageShares> stages);
 /// The same for one stage: the tensor split.
 Cut cut_program(const Program& program, std::span<const double> proportions);
+
+/// In blocks. A share of heads must end where both a head and a block do: heads of 80 go in pairs.
+uint32_t share_unit(const Axis& axis);
 
 /// The query heads that lie in `blocks` of their axis.
 Range heads_in(const Axis& queries, Range blocks);
