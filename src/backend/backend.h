@@ -28,6 +28,12 @@ struct DeviceLimits {
   double float_products = 0;
 };
 
+/// What the coordinator must know of logits that it never sees.
+struct LogitsDigest {
+  uint64_t hash = 0;  ///< As `hash_logits` gives it; 0 unless asked for.
+  bool finite = true;
+};
+
 /// Runs one node's Assignment on one device. It takes all its memory when it is made.
 class Backend {
  public:
@@ -36,12 +42,18 @@ class Backend {
   /// Takes one of the node's pieces. Several threads may load different ones at once.
   virtual void load(const Piece& piece, std::span<const std::byte> stored) = 0;
 
-  /// Where the node's blocks of the embedded tokens go before `run`: [block][token][32].
+  /// Where the node's `entering_blocks` of the residual go before `run`: [block][token][32].
   virtual std::span<float> input(const Step& step) = 0;
   /// Allocates nothing.
   virtual void run(const Step& step, Exchange& exchange) = 0;
+  /// After `run`, in any stage but the last: the node's own blocks of the residual.
+  virtual std::span<const float> output(const Step& step) const = 0;
   /// The node's blocks of the logits of one of the last Step's outputs.
   virtual std::span<const float> logits(uint32_t output) const = 0;
+  /// The node's own values of the last norm's result, for such an output.
+  virtual void read_hidden(uint32_t output, std::span<float> values) const = 0;
+  /// Of some of those logits, the first being that of token `first`.
+  virtual LogitsDigest digest(std::span<const float> logits, TokenId first, bool hashed) = 0;
 
   virtual std::vector<ProfileEntry> profile() const = 0;
   /// Takes a fraction of a second.

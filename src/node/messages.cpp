@@ -8,11 +8,7 @@ constexpr Bytes max_message = mebibytes(64);
 }  // namespace
 
 void Messenger::reserve_for_steps(const Capacity& capacity, size_t window_count) {
-  const size_t words_per_run = 3 + window_count * capacity.table_length();
-  buffer_.reserve(
-      64 + sizeof(OutputWish) * capacity.step_outputs +
-      sizeof(PageMove) * capacity.step_moves(window_count) +
-      4 * (capacity.step_tokens + capacity.step_outputs + capacity.sequences * words_per_run));
+  buffer_.reserve(step_bytes(capacity, window_count).count);
 }
 
 Bytes Messenger::send_buffer(Rank to) {

@@ -9,13 +9,23 @@
 // The conversation between the coordinator and each other node:
 //
 //   node: NodeResources      coordinator: Assignment, then the bytes of each Piece in order
-//   coordinator: Order::step, a Step, the node's blocks of the input
-//                            node: its blocks of each row of logits
-//   coordinator: Order::report            node: NodeReport
+//   herald: Order::step, a Step, blocks of the residual (node/mail.h)
+//                            node of the last stage: its answer (node/answer.h)
+//   herald: Order::report    node: NodeReport
+//   herald: Order::costs     node: a StepCost for each of its recent Steps
+//
+// A node's herald is the coordinator, or in a pipeline a node of the stage before its own.
 
 namespace caravan {
 
-enum class Order : uint8_t { step, report };
+enum class Order : uint8_t { step, report, costs };
+
+/// What one Step cost one node.
+struct StepCost {
+  float compute_seconds = 0;
+  uint64_t sent_bytes = 0;
+  CARAVAN_FIELDS(compute_seconds, sent_bytes)
+};
 
 /// What a node has done so far.
 struct NodeReport {

@@ -79,9 +79,18 @@ struct Step {
   /// Takes all the memory that Steps can need, so that filling one allocates nothing.
   void reserve(const Capacity& capacity, size_t window_count);
 
+  /// In its sequence, of the token at this index.
+  uint32_t position_of(uint32_t token) const;
+
   const uint32_t* page_table(const TokenRun& run, uint32_t page_pool) const {
     return &page_tables[run.first_table + page_pool * run.table_length()];
   }
 };
+
+/// The most that a Step takes, in memory or on the wire.
+Bytes step_bytes(const Capacity& capacity, size_t window_count);
+
+/// Makes `part` of some of a Step's tokens, without its page moves.
+void slice_step(const Step& step, Range tokens, size_t window_count, Step& part);
 
 }  // namespace caravan

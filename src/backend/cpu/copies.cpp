@@ -32,15 +32,6 @@ void execute(const Reorder& operation, Machine& machine) {
   });
 }
 
-void execute(const Gather& operation, Machine& machine) {
-  for (const BufferId id : operation.buffers) {
-    const BufferView view = machine.view(id);
-    machine.exchange.post(machine.program[id].axis, view.data,
-                          view.rows * item_bytes(view.storage));
-  }
-  machine.exchange.wait();
-}
-
 void execute(const Dispatch& operation, Machine& machine) {
   const BufferView input = machine.view(operation.input);
   const BufferView output = machine.view(operation.output);

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/digest.h"
 #include "backend/cpu/limits.h"
-#include "backend/cpu/machine.h"
-#include "backend/profiler.h"
+#include "backend/cpu/runner.h"
 #include "os/interrupt.h"
 #include "os/mapping.h"
-#include "os/stopwatch.h"
 
 namespace caravan {
 namespace {
@@ -22,7 +21,7 @@ class CpuBackend final : public Backend {
         layout_(lay_out(assignment, device)),
         memory_(layout_.total(), Mapping::Sharing::alone),
         pool_(device.threads),
-        profiler_(program_) {
+        runner_(assignment, layout_, memory_.data(), kernels, pool_) {
     // Loading touches the weights' pages.
     constexpr uint64_t chunk = mebibytes(8).count;
     const std::span rest(memory_.data() + layout_.weight_bytes.count,
@@ -50,52 +49,35 @@ class CpuBackend final : public Backend {
     }
   }
 
-  std::span<float> input(const Step& step) override {
-    const cpu::BufferView embedded = view(program_.embedding.output, step.tokens.size());
-    const Range own = assignment_.blocks(program_[program_.embedding.output].axis, Reach::own);
-    return {embedded.at(own.begin), size_t{own.size()} * embedded.rows * block_size};
+  std::span<float> input(const Step& step) override { return runner_.input(step); }
+
+  void run(const Step& step, Exchange& exchange) override { runner_.run(step, exchange); }
+
+  std::span<const float> output(const Step& step) const override { return runner_.output(step); }
+  std::span<const float> logits(uint32_t output) const override { return runner_.logits(output); }
+
+  void read_hidden(uint32_t output, std::span<float> values) const override {
+    runner_.read_hidden(output, values);
   }
 
-  void run(const Step& step, Exchange& exchange) override {
-    cpu::Machine machine{assignment_,    program_, layout_,
-                         memory_.data(), kernels_, pool_,
-                         exchange,       step,     static_cast<uint32_t>(step.tokens.size())};
-    const bool decoding = step.tokens.size() == step.runs.size();
-    Stopwatch watch;
-    for (; machine.operation < program_.operations.size() && machine.tokens > 0;
-         ++machine.operation) {
-      throw_if_interrupted();
-      machine.work = {};
-      std::visit([&](const auto& operation) { cpu::execute(operation, machine); },
-                 program_.operations[machine.operation]);
-      profiler_.add(machine.operation, decoding, watch.lap(), machine.work.bytes,
-                    machine.work.products);
-    }
+  LogitsDigest digest(std::span<const float> logits, TokenId first, bool hashed) override {
+    return cpu::digest_logits(logits, first, hashed, pool_);
   }
 
-  std::span<const float> logits(uint32_t output) const override {
-    const cpu::BufferView rows = view(program_.logits, output + 1);
-    return {rows.at(rows.held.begin, output), rows.row_stride()};
-  }
-
-  std::vector<ProfileEntry> profile() const override { return profiler_.entries(); }
+  std::vector<ProfileEntry> profile() const override { return runner_.profile(); }
 
   DeviceLimits measure_limits() override {
     return cpu::measure_limits(kernels_, pool_, {memory_.data(), layout_.total().count});
   }
 
  private:
-  cpu::BufferView view(BufferId id, uint32_t tokens) const {
-    return cpu::BufferView::of(assignment_, layout_, memory_.data(), id, tokens);
-  }
-
   const Assignment& assignment_;
   const Program& program_;
   const KernelSet& kernels_;
   Layout layout_;
   Mapping memory_;
   ThreadPool pool_;
-  Profiler profiler_;
+  cpu::Runner runner_;
 };
 
 }  // namespace

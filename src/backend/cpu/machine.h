@@ -15,7 +15,7 @@ struct BufferView {
   Range held;
   uint32_t rows;
 
-  static BufferView of(const Assignment& assignment, const Layout& layout, std::byte* memory,
+  static BufferView of(const Assignment& assignment, const BatchLayout& layout, std::byte* memory,
                        BufferId id, uint32_t tokens) {
     const Buffer& buffer = (*assignment.program)[id];
     return {memory + layout.buffers[static_cast<size_t>(id)], buffer.storage,
@@ -61,9 +61,13 @@ struct Machine {
   uint32_t tokens;       ///< The Step's, and after `KeepOutputs` its outputs.
   size_t operation = 0;  ///< The index of the one that is running.
   Work work;
+  Stripe stripe = Stripe::whole;  ///< The rows that a `Project` computes.
+  /// Where the buffers lie, which differs for each half of a Step.
+  const BatchLayout* batch = &layout;
+  std::byte* batch_memory = memory;
 
   BufferView view(BufferId id) const {
-    return BufferView::of(assignment, layout, memory, id, tokens);
+    return BufferView::of(assignment, *batch, batch_memory, id, tokens);
   }
 
   /// The tile of a matrix, or the 32 floats of a vector, at `block` of its axis.
@@ -118,7 +122,6 @@ void execute(const AddScaled& operation, Machine& machine);
 void execute(const LayerNorm& operation, Machine& machine);
 void execute(const Quantize& operation, Machine& machine);
 void execute(const Reorder& operation, Machine& machine);
-void execute(const Gather& operation, Machine& machine);
 void execute(const NormalizeHeads& operation, Machine& machine);
 void execute(const RotaryAngles& operation, Machine& machine);
 void execute(const Rotate& operation, Machine& machine);

@@ -18,7 +18,7 @@ class Product {
         tile_stride_(machine.layout.weights[static_cast<size_t>(linear.matrix)].stride_bytes),
         input_(machine.view(linear.input)) {}
 
-  Range tiles() const { return held_; }
+  Range tiles() const { return stripe_of(held_, machine_.stripe); }
 
   /// Leaves the bare sums in `finish.sums`, and the tile's bias in `finish`.
   void multiply(uint32_t matrix, uint32_t tile, Range rows, float* sums, TileFinish& finish) const {
@@ -35,8 +35,8 @@ class Product {
   }
 
   void count(Work& work, uint32_t matrices) const {
-    work.bytes += held_block_bytes(matrix_) * held_.size() * matrices;
-    work.products += uint64_t{held_.size()} * block_size * matrix_.columns * input_.rows;
+    work.bytes += held_block_bytes(matrix_) * tiles().size() * matrices;
+    work.products += uint64_t{tiles().size()} * block_size * matrix_.columns * input_.rows;
   }
 
  private:
