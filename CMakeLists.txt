@@ -20,7 +20,7 @@ caravan_folder(formats caravan_quant caravan_text)
 caravan_folder(model caravan_program caravan_formats)
 caravan_folder(plan caravan_program)
 caravan_folder(sched caravan_program)
-caravan_folder(os caravan_base Threads::Threads)
+caravan_folder(os caravan_base Threads::Threads ${CMAKE_DL_LIBS})
 caravan_folder(hub caravan_os CURL::libcurl OpenSSL::Crypto)
 caravan_folder(backend caravan_program caravan_os)
 caravan_folder(comm caravan_os)
@@ -34,6 +34,8 @@ add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)
 set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
+install(TARGETS caravan RUNTIME DESTINATION bin)
+include(cmake/mpi.cmake)
 
 if(CARAVAN_TESTS)
   # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.

@@ -20,6 +20,8 @@ fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 # scripts/make-arm-root leaves this link only where a cross-build is possible.
 arm_root = $(CURDIR)/build/arm-root
 if_arm = if [ -e "$(arm_root)" ]; then
+# A plug-in is built for each MPI whose launcher is installed.
+installed_mpis = $(foreach mpi,openmpi mpich,$(if $(shell command -v mpirun.$(mpi)),$(mpi)))
 pytest_marks = not slow
 
 .NOTPARALLEL:
@@ -27,7 +29,7 @@ pytest_marks = not slow
 	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
 all:
-	@scripts/packages install build
+	@scripts/packages install build $(installed_mpis)
 	@[ -f build/build.ninja ] || cmake --preset release || { scripts/packages explain build; exit 1; }
 	@cmake --build build -j $(JOBS) --target caravan
 
@@ -85,10 +87,10 @@ clean:
 	rm -rf build
 
 test-packages:
-	@scripts/packages install build test
+	@scripts/packages install build test mpi lab
 
 lint-packages:
-	@scripts/packages install build test lint
+	@scripts/packages install build test mpi lint
 
 test-build: test-packages
 	cmake --preset test || { scripts/packages explain build test; exit 1; }

@@ -8,6 +8,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# Only its headers: the library is opened at run time, so that the program runs without it.
+find_path(avahi_headers avahi-client/client.h REQUIRED)
+include_directories(SYSTEM ${avahi_headers})
 
 if(CARAVAN_TESTS)
   find_package(GTest REQUIRED)

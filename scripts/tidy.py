@@ -24,6 +24,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cara
 INCLUDE_ROOTS = [ROOT / "src", ROOT / "tests", ROOT / "include", ROOT]
 X86_KERNELS = ROOT / "src/kernels/x86"
 ARM_KERNELS = ROOT / "src/kernels/arm"
+MPI_PLUGIN = ROOT / "src/comm/mpi/plugin/main.cpp"
 # In one text, a file's names shadow those of the files before it. GCC checks each file alone.
 EXTRA_FLAGS = ["-Wno-shadow", "-Wno-unknown-warning-option"]
 
@@ -68,7 +69,7 @@ def plan_units(folders: list[str]) -> list[Unit]:
         if path in flags:
             alone = for_one_processor or folder_of(path) == "bench"
             groups[name if alone else folder_of(path)].append(path)
-        elif for_one_processor:
+        elif for_one_processor or path == MPI_PLUGIN:
             print(f"SKIPPED: {name}, which this machine cannot build")
         else:
             sys.exit(f"{name} is in no build, so it cannot be checked")

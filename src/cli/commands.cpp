@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "cli/command_line.h"
+#include "cli/ranks.h"
 #include "cli/terminal.h"
 #include "os/interrupt.h"
 
@@ -43,6 +44,10 @@ Ending ending_for(ErrorKind kind) {
 
 int report_failure(const Error& error, bool json) {
   const Ending ending = ending_for(error.kind());
+  if (is_worker_rank()) {
+    report_to_leader(error);
+    return ending.status;
+  }
   print_note(fmt::format("caravan: {}", error.what()));
   if (json) {
     const Json node = error.node().empty() ? Json() : Json(error.node());
@@ -61,25 +66,15 @@ void fill_closed_standard_streams() {
   }
 }
 
-}  // namespace
-
-void Output::text(std::string_view text) const {
-  if (!json_) print_answer(text);
-}
-
-void Output::result(const Json& object) const {
-  if (json_) print_answer(to_json_text(object) + "\n");
-}
-
-int run_command_line(std::vector<std::string> arguments) {
-  fill_closed_standard_streams();
-  catch_interrupts();
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  bool json = false;
+int run_own_part(std::vector<std::string> arguments) {
+  bool json = std::ranges::count(arguments, "--json") > 0;
+  const auto parse = [&] { return parse_command_line(commands, std::move(arguments), json); };
   try {
-    const Action action = parse_command_line(commands, std::move(arguments), json);
-    action(Output(json));
+    // A launcher may also start a standing worker on each host.
+    if (arguments.empty() || arguments[0] != "worker") join_ranks();
+    catch_interrupts();
+    if (is_worker_rank()) serve_as_rank(parse);
+    parse()(Output(json));
     return 0;
   } catch (const Error& error) {
     // A signal to the whole process group ends the other nodes too, which is no loss.
@@ -93,6 +88,23 @@ int run_command_line(std::vector<std::string> arguments) {
     return report_failure({ErrorKind::internal, fmt::format("a bug in Caravan: {}", error.what())},
                           json);
   }
+}
+
+}  // namespace
+
+void Output::text(std::string_view text) const {
+  if (!json_) print_answer(text);
+}
+
+void Output::result(const Json& object) const {
+  if (json_) print_answer(to_json_text(object) + "\n");
+}
+
+int run_command_line(std::vector<std::string> arguments) {
+  fill_closed_standard_streams();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return leave_ranks(run_own_part(std::move(arguments)));
 }
 
 }  // namespace caravan

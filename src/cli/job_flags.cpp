@@ -1,6 +1,7 @@
 #include "cli/job_flags.h"
 
 #include "cli/model_flags.h"
+#include "cli/ranks.h"
 #include "comm/local_cluster.h"
 #include "kernels/kernel_set.h"
 #include "os/resources.h"
@@ -42,6 +43,7 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
 }
 
 void settle_job(JobOptions& job, const Flags& flags) {
+  if (rank_count() > 1) return settle_ranks(job, flags);
   const std::vector<double>& shares = job.engine.shares;
   if (!shares.empty() && !flags.given("--local")) {
     job.launch.local_nodes = std::min<size_t>(shares.size(), max_local_nodes);

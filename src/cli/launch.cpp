@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include "cli/ranks.h"
 #include "comm/local_cluster.h"
 #include "node/worker.h"
 
@@ -17,6 +18,7 @@ void add_launch_flags(Flags& flags, LaunchOptions& launch) {
 }
 
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
+  if (rank_count() > 1) return cluster_of_ranks(launch);
   return std::make_unique<LocalCluster>(
       launch.local_nodes, [&](Membership& membership) { serve_job(membership, node); },
       launch.peer_timeout);

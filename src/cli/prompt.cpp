@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/utf8.h"
+#include "cli/escapes.h"
 #include "os/files.h"
 #include "text/chat_template.h"
 
@@ -37,6 +38,14 @@ void add_prompt_flags(Flags& flags, PromptOptions& prompt) {
   flags.toggle("--no-bos", "Adds no special tokens", prompt.encoding.add_special, false);
   flags.toggle("--no-parse-special", "Leaves text such as <s> as text",
                prompt.encoding.parse_special, false);
+  flags.toggle("-e,--escape", R"(Expands \n, \r, \t, \', \", \\ and \xHH in -p and --system)",
+               prompt.escapes);
+  flags.toggle("--no-escape", "Leaves backslashes as they are (the default)", prompt.escapes,
+               false);
+  flags.then([&prompt] {
+    if (prompt.escapes && prompt.text) prompt.text = expand_escapes(*prompt.text);
+    if (prompt.escapes && prompt.system) prompt.system = expand_escapes(*prompt.system);
+  });
 }
 
 void check_prompt_flags(const PromptOptions& prompt, bool has_ids, const char* choices) {

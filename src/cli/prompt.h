@@ -14,7 +14,8 @@ struct PromptOptions {
   std::optional<std::string> text;
   std::optional<std::string> file;
   std::optional<std::string> messages_file;
-  bool chat = false;  ///< Sends the text or file as a user's message.
+  bool escapes = false;  ///< Expands backslashes in `text` and `system`.
+  bool chat = false;     ///< Sends the text or file as a user's message.
   std::optional<std::string> system;
   std::optional<std::string> template_file;
   EncodeOptions encoding;
