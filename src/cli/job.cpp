@@ -4,6 +4,7 @@
 
 #include "cli/model_flags.h"
 #include "cli/profile.h"
+#include "cli/stats.h"
 #include "cli/terminal.h"
 #include "model/model.h"
 
@@ -73,6 +74,7 @@ void Job::report(Json& result) {
                                {"compute_s", reports[i].compute_seconds},
                                {"wait_s", reports[i].wait_seconds}});
   }
+  if (options_.stats) result["stats"] = show_stats(engine_->history(), engine_->plan());
   if (options_.profile)
     result["profile"] = show_profile(reports[0].profile, engine_->measure_limits());
 }

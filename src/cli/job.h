@@ -20,8 +20,8 @@ class Job {
   Engine& plan();
   /// Says what each node will hold, and loads it. Returns the seconds since the job began.
   double load();
-  /// Adds `split`, `context`, `recoveries` and `nodes` to a result; with `--profile`, also shows
-  /// and adds that.
+  /// Adds `split`, `context`, `recoveries` and `nodes` to a result; with `--stats` or
+  /// `--profile`, also shows and adds that.
   void report(Json& result);
 
  private:

@@ -84,6 +84,8 @@ void add_job_flags(Flags& flags, JobOptions& job) {
   add_arithmetic_flags(flags, job.engine);
   add_launch_flags(flags, job.launch);
   add_plan_flags(flags, job);
+  flags.toggle("--stats", "Shows each node's computing, waiting and bytes for each token",
+               job.stats);
   flags.toggle("--profile", "Shows where this node's time went", job.profile);
   flags.then([&] { settle_job(job, flags); });
 }

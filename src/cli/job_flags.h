@@ -16,6 +16,7 @@ struct JobOptions {
   EngineOptions engine;
   LaunchOptions launch;
   bool profile = false;
+  bool stats = false;
 };
 
 void add_job_flags(Flags& flags, JobOptions& job);

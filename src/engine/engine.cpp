@@ -105,6 +105,10 @@ void Engine::tend() {
   if (cluster_.node_returned()) recover();
 }
 
+StepHistory Engine::history() {
+  return despite_losses([&] { return stepper_->history(); });
+}
+
 std::vector<NodeReport> Engine::reports() {
   return despite_losses([&] { return stepper_->reports(); });
 }

@@ -67,6 +67,8 @@ class Engine {
 
   /// One for each node of the plan; only after `advance` has returned false.
   std::vector<NodeReport> reports();
+  /// Of the latest Steps since the last recovery; only then, too.
+  StepHistory history();
   /// Of the coordinator's own device.
   DeviceLimits measure_limits() { return node_->backend().measure_limits(); }
 
