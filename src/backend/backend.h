@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/cache_strips.h"
 #include "program/exchange.h"
 #include "program/pieces.h"
 #include "program/step.h"
@@ -54,6 +55,9 @@ class Backend {
   virtual void read_hidden(uint32_t output, std::span<float> values) const = 0;
   /// Of some of those logits, the first being that of token `first`.
   virtual LogitsDigest digest(std::span<const float> logits, TokenId first, bool hashed) = 0;
+
+  /// The cache's pages, which the caller may read and write between Steps.
+  virtual std::vector<CacheStrip> cache() = 0;
 
   virtual std::vector<ProfileEntry> profile() const = 0;
   /// Takes a fraction of a second.

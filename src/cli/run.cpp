@@ -6,8 +6,9 @@
 #include "cli/npy_file.h"
 #include "cli/prompt.h"
 #include "cli/sampling_flags.h"
+#include "cli/scheduling_flags.h"
+#include "cli/speculation.h"
 #include "cli/terminal.h"
-#include "sample/logits.h"
 
 namespace caravan {
 namespace {
@@ -51,10 +52,30 @@ double per_second(size_t count, double seconds) {
   return seconds > 0 ? static_cast<double>(count) / seconds : 0;
 }
 
+void note_context(const Engine& engine, const Generation& generation) {
+  if (generation.context_shifts > 0) {
+    print_note(fmt::format(
+        "note: the context of {} was full {} time{}, and older text was dropped.", engine.context(),
+        generation.context_shifts, generation.context_shifts == 1 ? "" : "s"));
+  }
+  if (generation.finish == Generation::Finish::context_full) {
+    const bool at_models_end = engine.context() >= engine.checkpoint().spec.trained_context;
+    print_note(fmt::format("note: the context is full at {} tokens. {} for a longer answer.",
+                           engine.context(), at_models_end ? "Shorten the prompt" : "Raise -c"));
+  }
+}
+
+std::string describe_guesses(const Generation& generation) {
+  if (generation.draft_tokens == 0) return {};
+  return fmt::format("; {} of {} guesses were right", generation.accepted_draft_tokens,
+                     generation.draft_tokens);
+}
+
 struct RunCommand {
   JobOptions job;
   PromptOptions prompt;
   GenerationRequest request;  ///< Its prompt is set if it was given as ids.
+  SpeculationOptions speculation;
   std::optional<std::string> logits_file;
 };
 
@@ -66,6 +87,8 @@ void declare(Flags& flags, RunCommand& run) {
                 run.request.prompt = parse_list<TokenId>("--prompt-tokens", text, UINT32_MAX);
               });
   add_sampling_flags(flags, run.request);
+  add_context_shift_flags(flags, run.request);
+  add_speculation_flags(flags, run.speculation);
   flags.text("--dump-logits", "FILE", "Writes each new token's logits as a NumPy array",
              run.logits_file);
   flags.then([&run] {
@@ -92,40 +115,39 @@ void execute(const RunCommand& command, const Output& output) {
   std::optional<NpyFile> dump;
   if (command.logits_file)
     dump.emplace(*command.logits_file, job.checkpoint().spec.vocabulary_size);
+  Speculation speculation(command.speculation, job);
   Engine& engine = job.plan();
-  check_prompt(engine, request.prompt);
+  check_request(request, engine.context(), job.checkpoint().spec.vocabulary_size);
+  speculation.load();
   const double load_seconds = job.load();
 
   Answer answer(output, std::min(request.max_tokens, engine.context()));
-  LogitsHash hash;
-  const auto on_logits = [&](std::span<const float> logits) {
-    if (output.json()) hash.add_row(logits);
-    if (dump) dump->add_row(logits);
-  };
-  const Generation generation = generate(
-      engine, tokenizer, request, {on_logits, [&](std::string_view text) { answer.add(text); }});
+  GenerationListener listener{.on_text = [&](std::string_view text) { answer.add(text); }};
+  if (dump) listener.on_logits = [&](std::span<const float> logits) { dump->add_row(logits); };
+  request.hash_logits = output.json();
+  const Generation generation =
+      generate(engine, tokenizer, request, listener, speculation.drafter());
   if (!tokenizer) output.text(fmt::format("{}", fmt::join(generation.tokens, " ")));
   const std::string& text = answer.finish();
   if (dump) dump->commit();
 
   const double prompt_rate = per_second(request.prompt.size(), generation.prompt_seconds);
   const double decode_rate = per_second(generation.decode_steps, generation.decode_seconds);
-  if (generation.finish == Generation::Finish::context_full) {
-    const bool at_models_end = engine.context() >= job.checkpoint().spec.trained_context;
-    print_note(fmt::format("note: the context is full at {} tokens. {} for a longer answer.",
-                           engine.context(), at_models_end ? "Shorten the prompt" : "Raise -c"));
-  }
+  note_context(engine, generation);
   print_note(fmt::format(
-      "loaded in {:.2f} s; {} prompt tokens at {:.1f} tokens/s; {} new at {:.1f} tokens/s",
-      load_seconds, request.prompt.size(), prompt_rate, generation.tokens.size(), decode_rate));
+      "loaded in {:.2f} s; {} prompt tokens at {:.1f} tokens/s; {} new at {:.1f} tokens/s{}",
+      load_seconds, request.prompt.size(), prompt_rate, generation.tokens.size(), decode_rate,
+      describe_guesses(generation)));
   Json result = {
       {"prompt_tokens", request.prompt},
       {"tokens", generation.tokens},
       {"text", text},
       {"finish_reason", generation.finish == Generation::Finish::stop ? "stop" : "length"},
-      {"logits_hash", hash.text()},
+      {"logits_hash", generation.logits_hash},
       {"seed", request.sampling.seed},
-      {"accepted_draft_tokens", 0},
+      {"draft_tokens", generation.draft_tokens},
+      {"accepted_draft_tokens", generation.accepted_draft_tokens},
+      {"context_shifts", generation.context_shifts},
       {"timings",
        {{"load_s", load_seconds},
         {"prompt_tokens_per_s", prompt_rate},

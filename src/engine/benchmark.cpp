@@ -13,8 +13,11 @@ class Workload {
 
   /// Feeds each sequence `tokens` tokens, `times` over, and gives the tokens per second.
   double measure(uint32_t depth, uint32_t tokens, uint32_t times) {
-    while (sequences_.size() < settings_.sequences)
+    while (sequences_.size() < settings_.sequences) {
       sequences_.push_back(engine_.scheduler().open());
+      engine_.scheduler().set_wish(sequences_.back(),
+                                   {.kind = OutputWish::Kind::best, .count = 1, .hashed = false});
+    }
     if (depth > 0) feed(depth);
     const Stopwatch watch;
     for (uint32_t i = 0; i < times; ++i) feed(tokens);
@@ -31,7 +34,7 @@ class Workload {
         token = mix64(drawn_++) % engine_.checkpoint().spec.vocabulary_size;
       engine_.scheduler().append(sequence, tokens_, 1);
     }
-    while (engine_.step([](OutputOwner /*owner*/, std::span<const float> /*logits*/) {})) {
+    while (engine_.advance([](OutputOwner /*owner*/, const StepOutput& /*output*/) {})) {
     }
   }
 

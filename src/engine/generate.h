@@ -7,6 +7,7 @@
 
 #include "engine/engine.h"
 #include "sample/sampler.h"
+#include "sched/drafter.h"
 
 namespace caravan {
 
@@ -31,7 +32,8 @@ struct GenerationRequest {
   std::optional<uint32_t> prompt_logprobs;
   bool hash_logits = false;  ///< Fills `Generation::logits_hash`.
 
-  /// At a full context, drops the older half of what follows the first `keep` tokens, and goes on.
+  /// At a full context, drops the older half of what follows the prompt's first `keep` tokens, and
+  /// goes on. A BOS token is always kept.
   bool context_shift = false;
   uint32_t keep = 0;
 };
@@ -78,10 +80,15 @@ struct Generation {
 /// Fails on a prompt that is empty, longer than the context, or has an id beyond the vocabulary.
 /// It needs no weights, so call it before loading them.
 void check_prompt(const Engine& engine, std::span<const TokenId> prompt);
+void check_prompt(std::span<const TokenId> prompt, uint32_t context, uint32_t vocabulary_size);
+/// Likewise, and on settings beyond their limits.
+void check_request(const GenerationRequest& request, uint32_t context, uint32_t vocabulary_size);
 
-/// The one loop that continues a prompt. Without a tokenizer there is no text. Nothing is allocated
-/// from the first token to the last.
+/// Continues one prompt; a Service does that for many. Without a tokenizer there is no text.
+/// Nothing is allocated from the first token to the last. A drafter changes only the speed, and
+/// needs `step_outputs` above 1.
 Generation generate(Engine& engine, const std::optional<Tokenizer>& tokenizer,
-                    const GenerationRequest& request, const GenerationListener& listener);
+                    const GenerationRequest& request, const GenerationListener& listener,
+                    Drafter* drafter = nullptr);
 
 }  // namespace caravan

@@ -11,8 +11,6 @@
 
 namespace caravan {
 
-class Drafter;
-
 enum class RequestId : uint64_t {};
 
 /// Any may be empty. They are called on the Service's threads, one at a time, and must not block:
@@ -36,17 +34,17 @@ struct EmbeddingRequest {
 };
 
 /// Of the last norm's output.
-struct Embedding {
+struct PooledEmbedding {
   std::vector<float> values;  ///< Empty if the request was cancelled.
   uint32_t prompt_tokens = 0;
 };
 
-enum class Refusal { queue_full, loading, unavailable, draining };
+enum class Rejection { queue_full, loading, unavailable, draining };
 
 /// The answer to `submit`: one of the two is set. A refused request's listener is never called.
 struct Admission {
   std::optional<RequestId> id;
-  std::optional<Refusal> refusal;
+  std::optional<Rejection> refusal;
 };
 
 struct ServiceOptions {
@@ -54,6 +52,7 @@ struct ServiceOptions {
   std::chrono::milliseconds keep_alive = std::chrono::seconds(1);
   /// How often an idle Service looks after its nodes, and an unavailable one tries to recover.
   std::chrono::milliseconds tend_interval = std::chrono::milliseconds(250);
+  bool reuse_prefixes = true;
   Drafter* drafter = nullptr;  ///< For speculation. It must outlive the Service.
 };
 
@@ -106,6 +105,10 @@ class Service {
   /// Only while `run` is not running.
   ~Service();
 
+  /// What it allocates beside the Engine, for `EngineOptions::reserved`. Grammars are not counted.
+  static Bytes memory(const ModelSpec& spec, const EngineOptions& engine,
+                      const ServiceOptions& options);
+
   /// Call it once, on the thread that loaded the Engine; until then the state is `loading`. Returns
   /// when `drain` or `stop` is through. If the Engine fails for good, it fails all requests and
   /// throws that error.
@@ -114,7 +117,7 @@ class Service {
   /// Both throw `ErrorKind::bad_input` for a request that can never run, as `check_prompt` does.
   Admission submit(GenerationRequest request, GenerationListener progress,
                    RequestListener<Generation> listener);
-  Admission submit(EmbeddingRequest request, RequestListener<Embedding> listener);
+  Admission submit(EmbeddingRequest request, RequestListener<PooledEmbedding> listener);
 
   /// The request ends within a Step, with `on_done` and `Finish::cancelled`. Does nothing if it has
   /// ended already.

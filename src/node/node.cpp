@@ -11,6 +11,7 @@ Node::Node(Assignment assignment, const NodeOptions& options, Transport& transpo
       transport_(transport),
       backend_(make_cpu_backend(assignment_, *choose_instruction_set(options.isa).kernels,
                                 {options.threads})),
+      mover_(backend_->cache(), assignment_.capacity.swap_pages, options),
       sources_(handovers_to(*assignment_.program, assignment_.cut, assignment_.rank)),
       outbox_(transport, *assignment_.program, assignment_.capacity,
               handovers_from(*assignment_.program, assignment_.cut, assignment_.rank)) {
@@ -43,6 +44,7 @@ void Node::run(const Step& step) {
   const double waited = report_.wait_seconds;
   take_input(step);
   before_step_ = transport_.mark();
+  mover_.make(step.moves);
   backend_->run(step, *this);
   if (assignment_.ends_pipeline()) {
     summary_bytes_ = summary_->make(step, assignment_, *backend_);

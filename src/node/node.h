@@ -10,6 +10,7 @@
 #include "node/mail.h"
 #include "node/messages.h"
 #include "node/options.h"
+#include "node/page_mover.h"
 #include "node/recent.h"
 
 namespace caravan {
@@ -60,6 +61,7 @@ class Node final : private Exchange {
   Assignment assignment_;
   Transport& transport_;
   std::unique_ptr<Backend> backend_;
+  PageMover mover_;
   std::vector<Handover> sources_;
   std::optional<Inbox> inbox_;
   Outbox outbox_;

@@ -29,11 +29,23 @@ class Drafter {
   virtual std::unique_ptr<Draft> begin(const SamplerSettings& sampling) = 0;
 };
 
+/// Calls `on_score(index, hit)` for each guess that followed `length` tokens, up to the first wrong
+/// one and as far as `text` has grown since.
+template <class OnScore>
+void score_guesses(std::span<const TokenId> guesses, std::span<const TokenId> text, size_t length,
+                   const OnScore& on_score) {
+  bool hit = true;
+  for (uint32_t i = 0; hit && i < guesses.size() && length + i < text.size(); ++i) {
+    hit = text[length + i] == guesses[i];
+    on_score(i, hit);
+  }
+}
+
 /// How often guesses of one kind were right lately.
 class HitRate {
  public:
   /// The prior counts as a few guesses.
-  explicit HitRate(float prior = 0.5F) : hits_(3 * prior), tries_(3) {}
+  constexpr explicit HitRate(float prior) : hits_(3 * prior) {}
 
   void add(bool hit) {
     hits_ = memory * hits_ + (hit ? 1.0F : 0.0F);
@@ -44,7 +56,7 @@ class HitRate {
  private:
   static constexpr float memory = 0.97F;
   float hits_;
-  float tries_;
+  float tries_ = 3;
 };
 
 }  // namespace caravan

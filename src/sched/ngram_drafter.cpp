@@ -14,7 +14,8 @@ constexpr uint32_t longest_ngram = 16;
 class NgramDraft final : public Draft {
  public:
   std::span<const float> chances(std::span<const TokenId> text) override {
-    score_last_guess(text);
+    score_guesses(std::span(guesses_).first(guessed_), text, length_,
+                  [&](uint32_t guess, bool hit) { rate(matched_ + guess).add(hit); });
     look_up(text);
     for (uint32_t i = 0; i < guessed_; ++i) chances_[i] = rate(matched_ + i).chance();
     return std::span(chances_).first(guessed_);
@@ -28,14 +29,6 @@ class NgramDraft final : public Draft {
   // A right guess makes the match one longer.
   HitRate& rate(uint32_t matched) {
     return rates_[matched < 4 ? matched - 1 : std::bit_width(std::min(matched, longest_ngram))];
-  }
-
-  void score_last_guess(std::span<const TokenId> text) {
-    for (uint32_t i = 0; i < guessed_ && length_ + i < text.size(); ++i) {
-      const bool hit = text[length_ + i] == guesses_[i];
-      rate(matched_ + i).add(hit);
-      if (!hit) break;
-    }
   }
 
   void look_up(std::span<const TokenId> text) {

@@ -64,6 +64,10 @@ class CpuBackend final : public Backend {
     return cpu::digest_logits(logits, first, hashed, pool_);
   }
 
+  std::vector<CacheStrip> cache() override {
+    return cache_strips(assignment_, layout_, memory_.data());
+  }
+
   std::vector<ProfileEntry> profile() const override { return runner_.profile(); }
 
   DeviceLimits measure_limits() override {

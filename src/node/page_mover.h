@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/cache_strips.h"
+#include "node/options.h"
+#include "os/descriptor.h"
+
+namespace caravan {
+
+/// Makes a Step's `PageMove`s on one node's part of the cache. Its swap file has no name, so it
+/// ends with the process, and takes all its disk space at construction.
+class PageMover {
+ public:
+  PageMover(std::vector<CacheStrip> strips, uint32_t swap_pages, const NodeOptions& options);
+
+  /// They must lie within the Capacity. Allocates nothing.
+  void make(std::span<const PageMove> moves);
+
+ private:
+  void open_swap_file(Bytes size, const NodeOptions& options);
+  void swap(const PageMove& move);
+
+  std::vector<CacheStrip> strips_;
+  uint64_t slot_bytes_ = 0;
+  std::string folder_;
+  Descriptor file_;
+};
+
+}  // namespace caravan
