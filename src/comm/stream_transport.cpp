@@ -46,6 +46,18 @@ void StreamTransport::post_receive(Rank from, std::span<std::byte> data) {
   post(peers_[index_of(from)].in, data);
 }
 
+size_t StreamTransport::copy_unsent(Rank to, std::span<std::byte> out) const {
+  const Queue<const std::byte>& queue = peers_[index_of(to)].out;
+  size_t copied = 0;
+  for (size_t i = 0; i < queue.count && copied < out.size(); ++i) {
+    const std::span<const std::byte> left = queue.transfers[(queue.first + i) % max_posted].left;
+    const size_t length = std::min(left.size(), out.size() - copied);
+    std::copy_n(left.data(), length, &out[copied]);
+    copied += length;
+  }
+  return copied;
+}
+
 bool StreamTransport::move_bytes() {
   bool moved = false;
   for (Peer& peer : peers_) {

@@ -33,6 +33,8 @@ class StreamTransport : public Transport {
 
   bool sends_to(Rank peer) const { return peers_[index_of(peer)].out.count > 0; }
   bool receives_from(Rank peer) const { return peers_[index_of(peer)].in.count > 0; }
+  /// Copies the front of what waits to be sent, across transfers, and returns how much that was.
+  size_t copy_unsent(Rank to, std::span<std::byte> out) const;
   /// One try for each peer and direction. Says whether any bytes moved.
   bool move_bytes();
   bool finished(Mark mark) const;

@@ -23,6 +23,9 @@ class Key {
 /// `caravan/key` in `XDG_CONFIG_HOME` or `~/.config`; empty for a user without a home.
 std::string default_key_path();
 
+/// The one in `CARAVAN_KEY`, or none.
+Key key_from_environment();
+
 /// From `key_file` unless that is empty, else from `CARAVAN_KEY`, else from the default file if it
 /// exists; else none.
 Key find_key(const std::string& key_file);
