@@ -23,7 +23,7 @@ caravan_folder(sched caravan_program)
 caravan_folder(os caravan_base Threads::Threads ${CMAKE_DL_LIBS})
 caravan_folder(hub caravan_os CURL::libcurl OpenSSL::Crypto)
 caravan_folder(backend caravan_program caravan_os)
-caravan_folder(comm caravan_os)
+caravan_folder(comm caravan_os OpenSSL::SSL)
 caravan_folder(node caravan_backend caravan_comm caravan_model caravan_plan PkgConfig::xxhash)
 caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample caravan_hub)
 caravan_folder(cli caravan_engine CLI11::CLI11)
@@ -32,7 +32,8 @@ include(cmake/kernels.cmake)
 
 add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)
-set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp PROPERTIES
+set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp src/comm/tcp/protocol.cpp
+                            PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
 install(TARGETS caravan RUNTIME DESTINATION bin)
 include(cmake/mpi.cmake)

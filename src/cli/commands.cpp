@@ -20,6 +20,8 @@ constexpr Command commands[] = {
     {"tokenize", "Prints a text's token ids", declare_tokenize},
     {"perplexity", "Scores a text as llama-perplexity does", declare_perplexity},
     {"bench", "Measures prompt and decoding speed", declare_bench},
+    {"worker", "Lends this machine to one job after another", declare_worker},
+    {"key", "Makes the cluster's key, and prints the line to run on each worker", declare_key},
     {"inspect", "Says what a file is", declare_inspect},
     {"pull", "Downloads a model", declare_pull},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},

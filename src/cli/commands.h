@@ -40,6 +40,8 @@ Action declare_bench(Flags& flags);
 Action declare_inspect(Flags& flags);
 Action declare_pull(Flags& flags);
 Action declare_quantize(Flags& flags);
+Action declare_worker(Flags& flags);
+Action declare_key(Flags& flags);
 
 /// The whole program. Returns its exit status.
 int run_command_line(std::vector<std::string> arguments);

@@ -45,19 +45,22 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
 void settle_job(JobOptions& job, const Flags& flags) {
   if (rank_count() > 1) return settle_ranks(job, flags);
   const std::vector<double>& shares = job.engine.shares;
-  if (!shares.empty() && !flags.given("--local")) {
-    job.launch.local_nodes = std::min<size_t>(shares.size(), max_local_nodes);
+  const size_t workers = job.launch.workers.listed.size();
+  uint32_t& local_nodes = job.launch.local_nodes;
+  if (!shares.empty() && workers == 0 && !flags.given("--local")) {
+    local_nodes = std::min<size_t>(shares.size(), max_local_nodes);
   }
-  if (!shares.empty() && shares.size() != job.launch.local_nodes) {
-    fail_as(ErrorKind::usage, "--shares lists {} shares for {} nodes. Give one for each node.",
-            shares.size(), job.launch.local_nodes);
+  if (!shares.empty() && shares.size() != local_nodes + workers) {
+    fail_as(ErrorKind::usage, "--shares lists {} shares for {} nodes. Give one for each node{}.",
+            shares.size(), local_nodes + workers, workers > 0 ? ", this process first" : "");
   }
-  const auto idle = static_cast<uint32_t>(std::ranges::count(shares, 0.0));
-  if (idle == job.launch.local_nodes) {
+  if (!shares.empty() && std::ranges::max(shares) == 0) {
     fail_as(ErrorKind::usage, "--shares are all 0, so no node would hold the model. Raise one.");
   }
+  const auto idle = shares.empty() ? 0 : std::count(shares.begin(), shares.begin() + local_nodes, 0);
+  const auto working = std::max<uint32_t>(local_nodes - idle, 1);
   uint32_t& threads = job.engine.node.threads;
-  if (threads == 0) threads = std::max(usable_cores() / (job.launch.local_nodes - idle), 1U);
+  if (threads == 0) threads = std::max(usable_cores() / working, 1U);
 }
 
 }  // namespace

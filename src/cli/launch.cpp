@@ -2,6 +2,7 @@
 
 #include "cli/ranks.h"
 #include "comm/local_cluster.h"
+#include "comm/tcp/mixed_cluster.h"
 #include "node/worker.h"
 
 namespace caravan {
@@ -9,6 +10,7 @@ namespace caravan {
 void add_launch_flags(Flags& flags, LaunchOptions& launch) {
   flags.number("--local", "Nodes on this machine, this process included", launch.local_nodes, 1,
                max_local_nodes);
+  add_worker_choice_flags(flags, launch.workers);
   flags.value("--peer-timeout", "S", "Seconds of silence after which a node is lost (default: 4)",
               [&launch](const std::string& text) {
                 const auto seconds = parse_number<double>("--peer-timeout", text, 0.1, 3600);
@@ -19,9 +21,12 @@ void add_launch_flags(Flags& flags, LaunchOptions& launch) {
 
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
   if (rank_count() > 1) return cluster_of_ranks(launch);
-  return std::make_unique<LocalCluster>(
-      launch.local_nodes, [&](Membership& membership) { serve_job(membership, node); },
-      launch.peer_timeout);
+  const auto serve = [&](Membership& membership) { serve_job(membership, node); };
+  if (launch.workers.listed.empty()) {
+    return std::make_unique<LocalCluster>(launch.local_nodes, serve, launch.peer_timeout);
+  }
+  return make_mixed_cluster(launch.local_nodes, serve, launch.workers.listed,
+                            find_key(launch.workers.key_file), launch.peer_timeout);
 }
 
 }  // namespace caravan

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cli/flags.h"
+#include "cli/worker_flags.h"
 #include "comm/cluster.h"
 #include "node/options.h"
 
@@ -12,6 +13,7 @@ namespace caravan {
 /// Where a job's other nodes come from.
 struct LaunchOptions {
   uint32_t local_nodes = 1;
+  WorkerChoice workers;
   std::chrono::milliseconds peer_timeout = default_peer_timeout;
 };
 
