@@ -1,5 +1,7 @@
 #pragma once
 
+#include <openssl/bio.h>
+
 #include <optional>
 #include <string_view>
 
