@@ -57,7 +57,8 @@ void settle_job(JobOptions& job, const Flags& flags) {
   if (!shares.empty() && std::ranges::max(shares) == 0) {
     fail_as(ErrorKind::usage, "--shares are all 0, so no node would hold the model. Raise one.");
   }
-  const auto idle = shares.empty() ? 0 : std::count(shares.begin(), shares.begin() + local_nodes, 0);
+  const auto idle =
+      shares.empty() ? 0 : std::count(shares.begin(), shares.begin() + local_nodes, 0);
   const auto working = std::max<uint32_t>(local_nodes - idle, 1);
   uint32_t& threads = job.engine.node.threads;
   if (threads == 0) threads = std::max(usable_cores() / working, 1U);

@@ -37,14 +37,14 @@ void declare_worker_flags(Flags& flags, WorkerCommand& worker) {
   flags.size("--memory", "The most that a job may use, as in 900M or 1.5G", worker.node.memory);
   add_cache_flags(flags, worker.node);
   add_threads_flag(flags, worker.node.threads);
-  flags.value("--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
-              [&worker](const std::string& text) {
-                worker.node.isa = choose_instruction_set(text).name;
-              });
+  flags.value(
+      "--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
+      [&worker](const std::string& text) { worker.node.isa = choose_instruction_set(text).name; });
   flags.value("--device", "auto|cpu", "Where this node computes", [](const std::string& text) {
     parse_choice("--device", text, {"auto", "cpu"});
   });
-  flags.then([&threads = worker.node.threads] { threads = threads == 0 ? usable_cores() : threads; });
+  flags.then(
+      [&threads = worker.node.threads] { threads = threads == 0 ? usable_cores() : threads; });
 }
 
 // The next job's budget and its reported peak must owe nothing to this one.

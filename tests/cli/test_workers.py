@@ -242,7 +242,9 @@ def test_without_a_key_only_loopback(caravan: Caravan, workers: Workers, tmp_pat
     assert "caravan key" in message and "--insecure" in message
     log = tmp_path / "log"
     options: dict[str, Any] = {"env": env, "stderr": log.open("wb")}
-    with options["stderr"], subprocess.Popen(caravan.line("worker", "--port", 0), **options) as open_:
+    with options["stderr"], subprocess.Popen(
+        caravan.line("worker", "--port", 0), **options
+    ) as open_:
         try:
             wait_for(lambda: "listening on" in log.read_text(), log.read_text)
         finally:

@@ -44,9 +44,7 @@ def test_one_hash_on_eight_workers_on_eight_hosts(job: Job, lab: Lab, workers: W
     assert all(node["weight_bytes"] > 0 for node in nodes)
 
 
-def test_one_hash_with_an_aarch64_worker(
-    caravan: Caravan, model: Path, workers: Workers
-) -> None:
+def test_one_hash_with_an_aarch64_worker(caravan: Caravan, model: Path, workers: Workers) -> None:
     if not os.environ.get("CARAVAN_ARM"):
         pytest.skip("CARAVAN_ARM is not set")
     emulator = ["qemu-aarch64", "-L", os.environ["CARAVAN_ARM_ROOT"], "-cpu", "cortex-a72"]

@@ -10,9 +10,8 @@ Duration pause_after(uint32_t breaks) { return Duration{500} * (1 << std::min(br
 }  // namespace
 
 void BrokenLinks::add(uint32_t dialer, uint32_t listener, Clock::time_point now) {
-  const auto known = std::ranges::find_if(pairs_, [=](const Pair& pair) {
-    return pair.dialer == dialer && pair.listener == listener;
-  });
+  const auto known = std::ranges::find_if(
+      pairs_, [=](const Pair& pair) { return pair.dialer == dialer && pair.listener == listener; });
   Pair& pair = known != pairs_.end() ? *known : pairs_.emplace_back(Pair{dialer, listener});
   pair.broken = true;
   pair.next_try = now + pause_after(++pair.breaks);

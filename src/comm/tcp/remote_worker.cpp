@@ -21,10 +21,9 @@ Duration quarantine_after(uint32_t short_stays) {
 
 Error last_words(const std::string& name, const Farewell& farewell) {
   const std::string message = printable(farewell.message, 4096);
-  const bool own_failure = farewell.kind == ErrorKind::bad_input ||
-                           farewell.kind == ErrorKind::usage ||
-                           farewell.kind == ErrorKind::does_not_fit ||
-                           farewell.kind == ErrorKind::internal;
+  const bool own_failure =
+      farewell.kind == ErrorKind::bad_input || farewell.kind == ErrorKind::usage ||
+      farewell.kind == ErrorKind::does_not_fit || farewell.kind == ErrorKind::internal;
   if (own_failure) return {farewell.kind, fmt::format("node {}: {}", name, message), name};
   return {ErrorKind::node_lost, fmt::format("node {} is lost: {}", name, message), name};
 }

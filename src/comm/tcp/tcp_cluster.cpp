@@ -48,7 +48,8 @@ class TcpCluster final : public Cluster, Overseer {
       return all_members([this](const View& view) { return view.linked_epoch == order_.epoch; });
     });
     linked_once_ = true;
-    return transport_.emplace(order_, std::move(channels), terms_.peer_timeout, static_cast<Overseer&>(*this));
+    return transport_.emplace(order_, std::move(channels), terms_.peer_timeout,
+                              static_cast<Overseer&>(*this));
   }
 
   bool outlives_nodes() const override { return true; }
@@ -94,8 +95,8 @@ class TcpCluster final : public Cluster, Overseer {
 
   template <class Holds>
   bool all_members(const Holds& holds) const {
-    return std::ranges::all_of(members_,
-                               [&](const Seat& seat) { return holds(workers_[seat.index].view()); });
+    return std::ranges::all_of(
+        members_, [&](const Seat& seat) { return holds(workers_[seat.index].view()); });
   }
 
   void await_everyone() {
@@ -251,7 +252,8 @@ std::unique_ptr<Cluster> make_tcp_cluster(const std::vector<Endpoint>& workers, 
             workers.size(), max_workers);
   }
   std::vector<std::string> all_names = names;
-  while (all_names.size() < workers.size()) all_names.push_back(to_string(workers[all_names.size()]));
+  while (all_names.size() < workers.size())
+    all_names.push_back(to_string(workers[all_names.size()]));
   return std::make_unique<tcp::TcpCluster>(workers, key, peer_timeout, std::move(all_names));
 }
 

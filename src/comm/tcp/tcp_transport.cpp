@@ -122,7 +122,8 @@ void TcpTransport::check() {
   next_inspection_ = now + inspection_period / 2;
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     if (links_[peer].channel && is_cut(links_[peer].channel->socket(), peer_timeout_)) {
-      overseer_.report_broken_link(rank_at(peer), "nothing passed for " + in_seconds(peer_timeout_));
+      overseer_.report_broken_link(rank_at(peer),
+                                   "nothing passed for " + in_seconds(peer_timeout_));
     }
   }
 }

@@ -176,7 +176,8 @@ void WorkerJob::leave(const Farewell& farewell) {
   {
     const std::scoped_lock lock(mutex_);
     // The control link stays until the coordinator has read this and hangs up.
-    if (!ending_ && control_) control_->send(Farewell{farewell.kind, farewell.message.substr(0, 4096)});
+    if (!ending_ && control_)
+      control_->send(Farewell{farewell.kind, farewell.message.substr(0, 4096)});
     end_locked(farewell.message);
   }
   transport_.reset();
