@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "sample/output.h"
 #include "sample/settings.h"
@@ -15,7 +16,7 @@ namespace caravan {
 /// again is the same token. Equal logits go to the lower id.
 ///
 /// Without a grammar it allocates only at construction: little if its wish is `best` or `drawn`,
-/// and else up to 28 bytes for each id.
+/// and else up to 12 bytes for each id.
 class Sampler {
  public:
   /// With no prompt, for settings that need no TokenIndex.
@@ -37,6 +38,10 @@ class Sampler {
   TokenId sample(const StepOutput& output, uint32_t position);
   /// Adds the token just sampled to the answer. Call it before sampling the next.
   void accept(TokenId token);
+
+  /// The probability that the latest `sample` gave each id, for inspection. Adaptive-p's pull
+  /// does not show in it, and it is all 0 if the wish is `drawn`.
+  std::vector<double> latest_probabilities() const;
 
  private:
   class Chain;

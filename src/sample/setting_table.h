@@ -13,8 +13,8 @@ namespace caravan {
 
 struct SettingName {
   const char* fields;  ///< Its names in JSON and for /set, with commas between.
-  const char* flags;   ///< The same on the command line.
-  const char* type;    ///< What the help calls its value.
+  const char* flags;   ///< The same on the command line; empty if it has none.
+  const char* type;    ///< What the help calls its value; null if the flag takes none.
   const char* help;
 };
 

@@ -10,7 +10,9 @@
 
 namespace caravan {
 
+namespace grammar {
 struct Network;
+}
 
 /// A set of texts that an answer must be one of. Immutable, cheap to copy and independent of any
 /// vocabulary; any number of threads may use one. Whatever is malformed, too large, impossible to
@@ -50,11 +52,12 @@ class Grammar {
 
   bool matches(std::string_view text) const;
 
-  explicit Grammar(std::shared_ptr<const Network> network) : network_(std::move(network)) {}
-  const Network& network() const { return *network_; }
+  explicit Grammar(std::shared_ptr<const grammar::Network> network)
+      : network_(std::move(network)) {}
+  const grammar::Network& network() const { return *network_; }
 
  private:
-  std::shared_ptr<const Network> network_;
+  std::shared_ptr<const grammar::Network> network_;
 };
 
 }  // namespace caravan
