@@ -73,10 +73,11 @@ class WireWriter {
 };
 
 /// Fills existing values, reusing their memory. It never reads past its bytes, but what it gives
-/// may still be nonsense.
+/// may still be nonsense. Its lists take at most 16 times the memory of those bytes, and 64 KiB.
 class WireReader {
  public:
-  explicit WireReader(std::span<const std::byte> bytes) : left_(bytes) {}
+  explicit WireReader(std::span<const std::byte> bytes)
+      : left_(bytes), list_room_(uint64_t{16} * bytes.size() + kibibytes(64).count) {}
 
   template <WireNumber T>
   void get(T& value) {
@@ -92,7 +93,9 @@ class WireReader {
   template <WireList T>
   void get(T& list) {
     const auto size = take<uint32_t>();
-    require(size <= left_.size());
+    const uint64_t bytes = uint64_t{size} * sizeof(typename T::value_type);
+    require(size <= left_.size() && bytes <= list_room_);
+    list_room_ -= bytes;
     list.resize(size);
     for (auto& element : list) get(element);
   }
@@ -129,6 +132,7 @@ class WireReader {
   }
 
   std::span<const std::byte> left_;
+  uint64_t list_room_;
 };
 
 }  // namespace caravan

@@ -1,11 +1,6 @@
 #include "node/messages.h"
 
 namespace caravan {
-namespace {
-
-constexpr Bytes max_message = mebibytes(64);
-
-}  // namespace
 
 void Messenger::reserve_for_steps(const Capacity& capacity, size_t window_count) {
   buffer_.reserve(step_bytes(capacity, window_count).count);
@@ -19,13 +14,13 @@ Bytes Messenger::send_buffer(Rank to) {
   return {sizeof length + length};
 }
 
-WireReader Messenger::receive(Rank from) {
+WireReader Messenger::receive(Rank from, Bytes limit) {
   uint32_t length = 0;
   transport_.post_receive(from, std::as_writable_bytes(std::span(&length, 1)));
   transport_.wait();
-  if (length > max_message.count) {
+  if (length > limit.count) {
     fail("node {} sent a message of {}; the limit is {}. Run one version on all nodes.",
-         index_of(from), to_string(Bytes{length}), to_string(max_message));
+         index_of(from), to_string(Bytes{length}), to_string(limit));
   }
   buffer_.resize(length);
   transport_.post_receive(from, buffer_);

@@ -55,7 +55,7 @@ class Messenger {
   }
 
   /// Valid until the next call.
-  WireReader receive(Rank from);
+  WireReader receive(Rank from, Bytes limit = mebibytes(16));
 
   template <class Message>
   Message receive_as(Rank from) {

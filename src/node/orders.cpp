@@ -1,5 +1,7 @@
 #include "node/orders.h"
 
+#include "program/validate.h"
+
 namespace caravan {
 
 void follow_orders(Node& node, Transport& transport) {
@@ -9,6 +11,7 @@ void follow_orders(Node& node, Transport& transport) {
   while (true) {
     const Order order = node.receive_order(step);
     if (order == Order::step) {
+      validate_step(step, node.assignment());
       node.run(step);
       continue;
     }

@@ -1,5 +1,6 @@
 #include "node/worker.h"
 
+#include "node/admission.h"
 #include "node/orders.h"
 #include "node/survey.h"
 #include "node/weights.h"
@@ -8,7 +9,7 @@ namespace caravan {
 
 void serve_coordinator(Transport& transport, const NodeOptions& options) {
   answer_survey(transport, options);
-  Node node(Messenger(transport).receive_as<Assignment>(Rank::coordinator), options, transport);
+  Node node(receive_assignment(transport, options), options, transport);
   receive_weights(node, transport, options);
   follow_orders(node, transport);
 }

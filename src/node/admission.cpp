@@ -1,0 +1,35 @@
+#include "node/admission.h"
+
+#include "node/loading_memory.h"
+#include "node/node.h"
+#include "node/survey.h"
+#include "program/layout.h"
+#include "program/validate.h"
+
+namespace caravan {
+namespace {
+
+// The largest models' are under a megabyte, and each byte may become several once it is read.
+constexpr Bytes max_assignment = mebibytes(4);
+
+}  // namespace
+
+Assignment receive_assignment(Transport& transport, const NodeOptions& options) {
+  Messenger messenger(transport);
+  WireReader message = messenger.receive(Rank::coordinator, max_assignment);
+  auto assignment = message.take<Assignment>();
+  message.finish();
+  validate_assignment(assignment, transport.rank(), transport.node_count());
+
+  const Bytes needed = lay_out(assignment, {options.threads}).total() + Node::memory(assignment) +
+                       loading_memory(*assignment.program, assignment.rank, transport.node_count());
+  const Bytes budget = node_resources(options, transport).budget;
+  if (assignment.stage() != nullptr && needed > budget) {
+    fail_as(ErrorKind::does_not_fit,
+            "its share needs {}, but its budget is now {}. Free some memory there, and try again.",
+            to_string(needed), to_string(budget));
+  }
+  return assignment;
+}
+
+}  // namespace caravan

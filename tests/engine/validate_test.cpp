@@ -1,0 +1,188 @@
+#include "program/validate.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "backend/cpu/cpu_backend.h"
+#include "base/wire.h"
+#include "program/layout.h"
+#include "support/small_program.h"
+
+namespace caravan {
+namespace {
+
+// Changes one number or list, anywhere in a value.
+class Mutator {
+ public:
+  explicit Mutator(uint32_t seed) : random_(seed) {}
+
+  template <class Value>
+  void mutate(Value& value) {
+    places_ = 0;
+    chosen_ = SIZE_MAX;
+    visit(value);
+    chosen_ = random_() % std::exchange(places_, 0);
+    visit(value);
+  }
+
+ private:
+  uint32_t near(uint32_t number) {
+    const auto small = static_cast<uint32_t>(random_() % 40);
+    const std::array choices{0U, 1U, number - 1, number + 1, number * 2, small, 1U << 31, ~0U};
+    return choices[random_() % choices.size()];
+  }
+
+  template <class T>
+  void visit(T& value) {
+    if constexpr (std::is_same_v<T, std::string>) {
+    } else if constexpr (std::is_same_v<T, Range>) {
+      visit(value.begin);
+      visit(value.end);
+    } else if constexpr (WireStruct<T>) {
+      std::apply([this](auto&... members) { (this->visit(members), ...); }, value.fields());
+    } else if constexpr (std::is_same_v<T, Operation>) {
+      std::visit([this](auto& kind) { this->visit(kind); }, value);
+    } else if constexpr (WireList<T>) {
+      for (auto& element : value) visit(element);
+      if (places_++ != chosen_ || value.empty()) return;
+      const auto place = value.begin() + random_() % value.size();
+      if (random_() % 2 == 0) {
+        value.erase(place);
+      } else {
+        std::iter_swap(place, value.begin() + random_() % value.size());
+      }
+    } else if constexpr (requires { value.reset(); }) {
+      if (value) visit(*value);
+      if (places_++ == chosen_) value = value ? T() : T(std::in_place);
+    } else if (places_++ == chosen_) {
+      value = static_cast<T>(near(std::is_floating_point_v<T> ? 0 : static_cast<uint32_t>(value)));
+    }
+  }
+
+  std::mt19937 random_;
+  size_t places_ = 0;
+  size_t chosen_ = 0;
+};
+
+// Peers that send anything.
+struct NoisyExchange final : Exchange {
+  explicit NoisyExchange(const Program& running) : program(running) {}
+
+  Ticket post(AxisId axis, Stripe /*stripe*/, std::byte* data, size_t block_bytes) override {
+    std::fill_n(data, program[axis].blocks() * block_bytes, std::byte{0xFF});
+    return {};
+  }
+  bool done(Ticket /*ticket*/) override { return true; }
+  void wait(Ticket /*ticket*/, FunctionRef<void()> /*meanwhile*/) override {}
+  void advance() override {}
+
+  const Program& program;
+};
+
+Assignment honest_assignment(uint32_t variant) {
+  SmallShape shape{64, 96, 4, 2, 48, 70, variant % 2 == 0 ? WeightType::q4_0 : WeightType::f16};
+  const auto program = small_program(shape);
+  const std::vector<StageShares> stages{{{0, 1}, {1, 0, 0}}, {{1, 2}, {0, 1, 1}}};
+  const Cut cut = variant % 4 < 2 ? cut_program(*program, std::array{1.0, 1.0, 0.0})
+                                  : cut_program(*program, stages);
+  return {program, cut, rank_at(1), {128, 2, 4, 2, CacheType::q8}};
+}
+
+// The first run's window has left its first page behind.
+Step honest_step() {
+  Step step;
+  step.tokens = {1, 2, 3, 4};
+  step.runs = {{94, 3, 0}, {0, 1, 8}};
+  step.page_tables = {~0U, 0, 1, 2, 0, 1, 2, 3, 3, 7};
+  step.outputs = {2, 3};
+  step.wishes = {{OutputWish::Kind::best, 5}, {}};
+  step.moves = {{PageMove::Kind::copy, 1, 0, 7}};
+  return step;
+}
+
+bool is_valid(const Assignment& assignment, const Step& step) {
+  try {
+    validate_assignment(assignment, rank_at(1), 3);
+    validate_step(step, assignment);
+    return true;
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::bad_input);
+    return false;
+  }
+}
+
+void load_noise_and_run(const Assignment& assignment, const Step& step) {
+  const Program& program = *assignment.program;
+  const Layout layout = lay_out(assignment, {1});
+  if (layout.total() > mebibytes(8)) return;  // As a budget would.
+  const auto backend = make_cpu_backend(assignment, *choose_instruction_set("auto").kernels, {1});
+  for (uint32_t id = 0; id < program.weights.size(); ++id) {
+    for (const Piece& piece : pieces_of(assignment, WeightId{id})) {
+      ASSERT_LE(
+          weight_offset(assignment, layout, piece.weight, piece.matrix, piece.blocks.end - 1) +
+              held_block_bytes(program.weights[id]),
+          layout.weight_bytes.count);
+      backend->load(piece, std::vector(piece.size.count, static_cast<std::byte>(0x35 * id)));
+    }
+  }
+  std::ranges::fill(backend->input(step), 1.0F);
+  NoisyExchange exchange(program);
+  backend->run(step, exchange);
+}
+
+TEST(Validate, WhateverPassesRunsSafely) {
+  const std::array honest{honest_assignment(0), honest_assignment(1), honest_assignment(2),
+                          honest_assignment(3)};
+  for (const Assignment& assignment : honest) ASSERT_TRUE(is_valid(assignment, honest_step()));
+
+  constexpr uint32_t seeds = 4000;
+  uint32_t passed = 0;
+  for (uint32_t seed = 0; seed < seeds; ++seed) {
+    SCOPED_TRACE(seed);
+    Assignment assignment = honest[seed % honest.size()];
+    Program program = *assignment.program;
+    Step step = honest_step();
+    Mutator mutator(seed);
+    switch (seed % 7) {
+      case 0: mutator.mutate(assignment.capacity); break;
+      case 1: mutator.mutate(assignment.cut); break;
+      case 2: mutator.mutate(step); break;
+      case 3: mutator.mutate(program.axes); [[fallthrough]];
+      default: mutator.mutate(program);
+    }
+    assignment.program = std::make_shared<const Program>(std::move(program));
+    if (!is_valid(assignment, step)) continue;
+    ++passed;
+    load_noise_and_run(assignment, step);
+  }
+  EXPECT_GT(passed, seeds / 10);
+  EXPECT_LT(passed, seeds / 2);
+}
+
+TEST(Validate, AStepStaysWithinItsPagesAndItsCapacity) {
+  const Assignment assignment = honest_assignment(0);
+  const auto refuses = [&](const auto& change) {
+    Step step = honest_step();
+    change(step);
+    return !is_valid(assignment, step);
+  };
+  EXPECT_TRUE(refuses([](Step& step) { step.page_tables[9] = 8; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.page_tables[1] = ~0U; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.runs[1].first_position = ~0U; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.runs[1].first_table = ~0U; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.outputs = {3, 3}; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.wishes[0].count = max_candidates + 1; }));
+  EXPECT_TRUE(refuses([](Step& step) { step.moves[0].kind = PageMove::Kind::store; }));
+}
+
+TEST(Validate, AShortMessageCannotAskForALargeList) {
+  std::vector<std::byte> message;
+  WireWriter(message).put(std::string(100'000, '\0'));
+  std::vector<Operation> operations;
+  EXPECT_THROW(WireReader(message).get(operations), Error);
+  EXPECT_EQ(operations.capacity(), 0);
+}
+
+}  // namespace
+}  // namespace caravan
