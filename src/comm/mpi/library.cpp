@@ -115,7 +115,7 @@ void MpiLibrary::check(int code) const {
 }
 
 void MpiLibrary::finish(int status) const {
-  const Watchdog watchdog(std::chrono::seconds(60), status, "");
+  const Watchdog watchdog(std::chrono::seconds(15), status, "");
   calls_.finish();
 }
 

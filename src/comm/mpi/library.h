@@ -12,7 +12,7 @@ namespace caravan {
 inline constexpr uint32_t max_mpi_ranks = 256;
 
 /// A started MPI. A process can make only one, and must end it on the thread that made it. MPI's
-/// start and end know no deadline, so one that takes minutes ends the process.
+/// start and end know no deadline, so one that hangs ends the process.
 class MpiLibrary {
  public:
   /// Loads the launcher's plug-in, and joins the other ranks. Fails unless they are all there.

@@ -2,6 +2,8 @@
 
 #include <mpi.h>
 
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "comm/mpi/plugin_abi.h"
@@ -48,6 +50,12 @@ int finish() {
     MPI_Cancel(&request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
+#ifdef MPICH
+  // MPICH 4.0 over UCX's TCP hangs if one rank has closed its links, and stopped answering, before
+  // another begins to close its own. After this pause each asks first, and only then answers.
+  MPI_Barrier(MPI_COMM_WORLD);
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+#endif
   return MPI_Finalize();
 }
 
