@@ -4,6 +4,7 @@
 
 #include "cli/model_flags.h"
 #include "cli/profile.h"
+#include "cli/recovery_notes.h"
 #include "cli/stats.h"
 #include "cli/terminal.h"
 #include "model/model.h"
@@ -42,7 +43,9 @@ Job::Job(const JobOptions& options)
       cluster_(launch_cluster(options.launch, options.engine.node)),
       checkpoint_(open_model_with_notes(options.model)) {}
 
-Engine& Job::plan() { return engine_.emplace(checkpoint_, *cluster_, options_.engine); }
+Engine& Job::plan() {
+  return engine_.emplace(checkpoint_, *cluster_, options_.engine, recovery_notes());
+}
 
 double Job::load() {
   print_plan(*engine_, options_.engine);

@@ -90,6 +90,12 @@ void add_job_flags(Flags& flags, JobOptions& job) {
   add_plan_flags(flags, job);
   flags.toggle("--stats", "Shows each node's computing, waiting and bytes for each token",
                job.stats);
+  flags.value("--return-timeout", "S",
+              "Seconds to wait for a lost worker that the rest cannot do without (default: 60)",
+              [&job](const std::string& text) {
+                job.engine.return_timeout = std::chrono::seconds(
+                    parse_number<uint32_t>("--return-timeout", text, 0, 86400));
+              });
   flags.toggle("--profile", "Shows where this node's time went", job.profile);
   flags.then([&] { settle_job(job, flags); });
 }

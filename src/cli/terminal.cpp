@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 
 #include "base/utf8.h"
@@ -16,7 +17,8 @@ namespace {
 constexpr std::string_view erase_line = "\r\x1b[K";
 
 // Whether a bar stands on the current line, which a note must then erase.
-bool bar_on_screen = false;
+std::atomic<bool> bar_on_screen = false;
+std::atomic<bool> answer_line_open = false;
 
 void write_to_standard_error(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
@@ -25,6 +27,13 @@ void write_to_standard_error(std::string_view text) {
 void erase_bar() {
   if (bar_on_screen) write_to_standard_error(erase_line);
   bar_on_screen = false;
+}
+
+// A note or a bar in the middle of an answer must not overwrite its line.
+void end_open_line() {
+  if (answer_line_open.exchange(false) && ::isatty(STDOUT_FILENO) != 0 &&
+      ::isatty(STDERR_FILENO) != 0)
+    write_to_standard_error("\n");
 }
 
 size_t terminal_columns() {
@@ -36,15 +45,28 @@ size_t terminal_columns() {
 
 void print_answer(std::string_view text) {
   static const std::string name = "the output";
+  erase_bar();
   write_all(STDOUT_FILENO, std::as_bytes(std::span(text)), name);
+  if (!text.empty()) answer_line_open = !text.ends_with('\n');
 }
 
 void print_note(std::string_view line) {
   erase_bar();
+  if (!line.empty()) end_open_line();
+  answer_line_open = false;
   write_to_standard_error(fmt::format("{}\n", line));
 }
 
 void ProgressBar::show(std::string_view label, Bytes done, Bytes total) {
+  draw(label, done.count, total.count, [](uint64_t count) { return to_string(Bytes{count}); });
+}
+
+void ProgressBar::show_tokens(std::string_view label, uint64_t done, uint64_t total) {
+  draw(label, done, total, [](uint64_t count) { return fmt::format("{} tokens", count); });
+}
+
+void ProgressBar::draw(std::string_view label, uint64_t done, uint64_t total,
+                       std::string (*amount)(uint64_t)) {
   if (label != label_ || done < first_done_) {
     label_ = label;
     first_done_ = done;
@@ -56,16 +78,16 @@ void ProgressBar::show(std::string_view label, Bytes done, Bytes total) {
   since_drawn_ = {};
 
   constexpr size_t width = 20;
-  const double part = static_cast<double>(done.count) / static_cast<double>(total.count);
+  const double part = static_cast<double>(done) / static_cast<double>(total);
   std::string line = fmt::format("{} [{:<{}}] {:.0f}% of {}", printable(label, 24),
                                  std::string(static_cast<size_t>(part * width), '#'), width,
-                                 100 * part, to_string(total));
+                                 100 * part, amount(total));
   if (done > first_done_) {
-    const double rate =
-        static_cast<double>(done.count - first_done_.count) / since_start_.seconds();
-    line += fmt::format(", {}/s, {:.0f} s left", to_string(Bytes{static_cast<uint64_t>(rate)}),
-                        static_cast<double>(total.count - done.count) / rate);
+    const double rate = static_cast<double>(done - first_done_) / since_start_.seconds();
+    line += fmt::format(", {}/s, {:.0f} s left", amount(static_cast<uint64_t>(rate)),
+                        static_cast<double>(total - done) / rate);
   }
+  end_open_line();
   // A line that wraps could not be erased.
   write_to_standard_error(fmt::format(
       "{}{}", erase_line, printable(line, std::max<size_t>(terminal_columns(), 3) - 2)));

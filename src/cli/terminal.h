@@ -15,15 +15,18 @@ void print_answer(std::string_view text);
 /// A line on standard error, where everything but answers goes.
 void print_note(std::string_view line);
 
-/// Shows bytes done, rate and time left on one line of a terminal, and nothing in a pipe.
+/// Shows the part done, rate and time left on one line of a terminal, and nothing in a pipe.
 class ProgressBar {
  public:
   /// Another label starts another bar. It vanishes when complete, or before a note.
   void show(std::string_view label, Bytes done, Bytes total);
+  void show_tokens(std::string_view label, uint64_t done, uint64_t total);
 
  private:
+  void draw(std::string_view label, uint64_t done, uint64_t total, std::string (*amount)(uint64_t));
+
   std::string label_;
-  Bytes first_done_;
+  uint64_t first_done_ = 0;
   Stopwatch since_start_;
   Stopwatch since_drawn_;
 };

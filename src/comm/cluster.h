@@ -30,6 +30,8 @@ class Cluster {
   virtual bool nodes_may_return() const { return false; }
   /// Whether one has, so that `connect` would link it. It does not block.
   virtual bool node_returned() { return false; }
+  /// Lets time pass, on the cluster's clock.
+  virtual void pause(std::chrono::milliseconds time);
 };
 
 /// A worker's side of a Cluster.

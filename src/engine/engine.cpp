@@ -21,37 +21,6 @@ Engine::Engine(const Checkpoint& checkpoint, Transport& transport, const EngineO
       plan_(first_plan()),
       scheduler_(plan_.capacity, plan_.program->windows) {}
 
-Plan Engine::first_plan() {
-  transport_ = &cluster_.connect();
-  return plan_job(checkpoint_, *transport_, options_);
-}
-
-template <class Work>
-auto Engine::despite_losses(const Work& work) {
-  while (true) {
-    try {
-      return work();
-    } catch (const Error& error) {
-      survive(error);
-    }
-  }
-}
-
-void Engine::survive(const Error& loss) {
-  if (loss.kind() != ErrorKind::node_lost || !cluster_.outlives_nodes()) throw Error(loss);
-  ++recoveries_;
-  if (listener_.on_loss) listener_.on_loss(loss);
-  recover();
-}
-
-void Engine::recover() {
-  try {
-    replan_and_load();
-  } catch (const Error& error) {
-    survive(error);
-  }
-}
-
 void Engine::replan_and_load() {
   stepper_.reset();
   node_.reset();
@@ -59,7 +28,15 @@ void Engine::replan_and_load() {
   transport_ = &cluster_.connect();
   plan_ = plan_job(checkpoint_, *transport_, options_, &plan_);
   load_plan(listener_.on_loading);
+  to_recompute_ = scheduler_.tokens_waiting();
   if (listener_.on_recovered) listener_.on_recovered();
+}
+
+void Engine::show_recomputing() {
+  const uint64_t left = scheduler_.tokens_waiting();
+  if (listener_.on_recomputing)
+    listener_.on_recomputing(to_recompute_ - std::min(left, to_recompute_), to_recompute_);
+  if (left == 0) to_recompute_ = 0;
 }
 
 void Engine::load(const LoadProgress& progress) {
@@ -88,7 +65,9 @@ bool Engine::advance(OnOutput on_output) {
       stepper_->submit(*step);
     }
     if (stepper_->in_flight() == 0) return false;
+    if (to_recompute_ > 0) show_recomputing();
     stepper_->collect([&](const StepOutput& output) {
+      losses_without_progress_ = 0;
       if (const std::optional<OutputOwner> owner = scheduler_.deliver()) on_output(*owner, output);
     });
     return true;
@@ -98,11 +77,6 @@ bool Engine::advance(OnOutput on_output) {
 bool Engine::step(OnLogits on_logits) {
   return advance(
       [&](OutputOwner owner, const StepOutput& output) { on_logits(owner, output.row); });
-}
-
-void Engine::tend() {
-  despite_losses([&] { transport_->check(); });
-  if (cluster_.node_returned()) recover();
 }
 
 StepHistory Engine::history() {

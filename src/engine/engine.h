@@ -12,6 +12,9 @@
 
 namespace caravan {
 
+/// A job gives up after so many losses with no output between them.
+inline constexpr uint32_t max_losses_without_progress = 72;
+
 /// How a recovery goes. Any may be empty. They are called on the Engine's thread, and must not call
 /// it back, but for its `plan`.
 struct RecoveryListener {
@@ -21,6 +24,7 @@ struct RecoveryListener {
   LoadProgress on_loading;
   /// The new plan is loaded. Steps compute the caches again from here on.
   std::function<void()> on_recovered;
+  std::function<void(uint64_t tokens_done, uint64_t total)> on_recomputing;
 };
 
 /// The coordinator: plans a model onto the nodes of a cluster, loads it, and runs Steps. One node
@@ -77,8 +81,22 @@ class Engine {
   void load_plan(const LoadProgress& progress);
   void survive(const Error& loss);
   void replan_and_load();
+  void show_recomputing();
+  /// Throws it again unless the job may go on.
+  void note_loss(const Error& loss);
+  void retry(FunctionRef<void()> attempt, std::chrono::milliseconds patience);
+  void wait_for_return(const Error& refusal, std::chrono::milliseconds& patience);
+
   template <class Work>
-  auto despite_losses(const Work& work);
+  auto despite_losses(const Work& work) {
+    while (true) {
+      try {
+        return work();
+      } catch (const Error& error) {
+        survive(error);
+      }
+    }
+  }
 
   const Checkpoint& checkpoint_;
   std::optional<FixedCluster> fixed_cluster_;
@@ -87,6 +105,9 @@ class Engine {
   RecoveryListener listener_;
   Transport* transport_ = nullptr;
   uint32_t recoveries_ = 0;
+  uint32_t losses_without_progress_ = 0;
+  std::optional<Error> last_loss_;
+  uint64_t to_recompute_ = 0;
   Plan plan_;
   Scheduler scheduler_;
   std::optional<Node> node_;

@@ -144,6 +144,13 @@ bool Scheduler::is_decoding(uint32_t id) const {
                                sequences_[id].wants[cache_.computed(id)] != Want::nothing));
 }
 
+uint64_t Scheduler::tokens_waiting() const {
+  uint64_t tokens = 0;
+  for (uint32_t id = 0; id < sequences_.size(); ++id)
+    tokens += sequences_[id].open ? waiting(id) : 0;
+  return tokens;
+}
+
 uint32_t Scheduler::sequences_under_way() const {
   uint32_t count = 0;
   std::optional<SequenceId> last;

@@ -77,6 +77,8 @@ class Scheduler {
   /// again, and the outputs that were not delivered are wanted again.
   void restart();
 
+  /// Of all open sequences, still to be scheduled.
+  uint64_t tokens_waiting() const;
   uint32_t pages_in_use() const { return status().pages_in_use; }
   SchedulerStatus status() const;
 

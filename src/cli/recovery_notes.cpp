@@ -1,0 +1,27 @@
+#include "cli/recovery_notes.h"
+
+#include "cli/terminal.h"
+
+namespace caravan {
+
+RecoveryListener recovery_notes() {
+  const auto bar = std::make_shared<ProgressBar>();
+  return {
+      .on_loss =
+          [](const Error& loss) {
+            print_note(fmt::format("note: {} Going on without it.", loss.what()));
+          },
+      .on_waiting =
+          [](const Error& /*refusal*/, std::chrono::milliseconds at_most) {
+            print_note(
+                fmt::format("note: the other nodes cannot hold the model. Waiting up to {:.0f} s "
+                            "for it to come back.",
+                            std::chrono::duration<double>(at_most).count()));
+          },
+      .on_loading = [bar](Bytes done, Bytes total) { bar->show("reloading", done, total); },
+      .on_recomputing = [bar](uint64_t done,
+                              uint64_t total) { bar->show_tokens("recomputing", done, total); },
+  };
+}
+
+}  // namespace caravan

@@ -1,0 +1,199 @@
+"""An answer outlives a node, byte for byte."""
+
+import itertools
+import json
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from caravan_program import Caravan
+from held_run import HeldRun
+from lab import Lab
+from tiny_models import write_model
+from workers import Worker, Workers, wait_for
+
+SAMPLING = {"greedy": ["--temp", 0], "sampled": ["--temp", 1.5, "--seed", 7]}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """7 MB of weights, so that loading takes a while on a slow link."""
+    shape = {"hidden_size": 192, "intermediate_size": 384, "num_hidden_layers": 6}
+    return write_model(tmp_path_factory.mktemp("recovery"), tokenizer=True, dtype="F32", **shape)
+
+
+@dataclass
+class Job:
+    caravan: Caravan
+    model: Path
+    folder: Path
+    sampling: str = "sampled"
+    prompt: str = "The caravan set out"
+
+    def start(self, *options: object, launcher: list[str] | None = None) -> HeldRun:
+        line = self.caravan.under(*launcher or []).line(*self._words("logits.npy"), *options)
+        return HeldRun(line, self.folder)
+
+    def must_end_undisturbed(self, run: HeldRun, lost: list[str]) -> None:
+        ending = run.finish()
+        assert ending.status == 0, ending.notes
+        losses = [line for line in ending.notes.splitlines() if "Going on" in line]
+        assert len(losses) == len(lost), ending.notes
+        assert all(any(name in line for line in losses) for name in lost), ending.notes
+        assert ending.answer.decode() == self._alone()
+        logits, expected = (self.folder / name for name in ("logits.npy", "alone.npy"))
+        assert logits.read_bytes() == expected.read_bytes()
+
+    def _alone(self) -> str:
+        with HeldRun(self.caravan.line(*self._words("alone.npy")), self.folder) as run:
+            return run.finish().answer.decode()
+
+    def _words(self, logits: str) -> list[object]:
+        words: list[object] = ["run", "-m", self.model, "-p", self.prompt, "-n", 60, "-c", 1024]
+        words += ["-t", 1, "--ignore-eos", "--dump-logits", self.folder / logits]
+        return words + SAMPLING[self.sampling]
+
+
+@pytest.fixture
+def job(caravan: Caravan, model: Path, tmp_path: Path) -> Job:
+    return Job(caravan, model, tmp_path)
+
+
+def local_nodes(run: HeldRun) -> list[int]:
+    pid = run.process.pid
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+@pytest.mark.parametrize("split, ending", [("tensor", "SIGKILL"), ("pipeline", "SIGSTOP")])
+def test_local_nodes(job: Job, split: str, ending: str) -> None:
+    with job.start("--local", 4, "--split", split, "--peer-timeout", 2) as run:
+        run.await_answer()
+        first, _, third = local_nodes(run)
+        os.kill(first, getattr(signal, ending))
+        os.kill(third, signal.SIGKILL)
+        job.must_end_undisturbed(run, ["local:1", "local:3"])
+
+
+def test_recoveries_are_counted(job: Job, workers: Workers) -> None:
+    victim, _ = workers.start(), workers.start()
+    options = ("-n", 900, "--json", "--split", "tensor", *workers.flags())
+    with job.start(*options) as run:
+        wait_for(lambda: victim.address in run.notes(), run.notes)
+        victim.kill()
+        assert b'"recoveries":1' in run.finish().answer.replace(b" ", b"")
+
+
+def test_a_worker_that_the_plan_left_out_steps_in(job: Job, workers: Workers) -> None:
+    victim, spare = workers.start(), workers.start()
+    with job.start(
+        "--shares", "0,1,0", "--memory", tight_budget(job, workers), *workers.flags()
+    ) as run:
+        run.await_answer()
+        victim.kill()
+        job.must_end_undisturbed(run, [victim.address])
+    assert any(path.is_file() for path in spare.cache.rglob("*"))
+
+
+def tight_budget(job: Job, workers: Workers) -> int:
+    """Enough for the coordinator's own needs, and too little for the weights."""
+    shares = ",".join(["0"] + ["1"] * len(workers.started))
+    with job.start("--json", "--shares", shares, *workers.flags()) as run:
+        nodes = json.loads(run.finish().answer)["nodes"]
+    planned: int = nodes[0]["planned_bytes"]
+    return planned + (3 << 20)
+
+
+def test_the_job_waits_for_a_worker_that_it_needs(job: Job, workers: Workers) -> None:
+    worker = workers.start()
+    options = ("--shares", "0,1", "--memory", tight_budget(job, workers), *workers.flags())
+    with job.start(*options) as run:
+        run.await_answer()
+        worker.kill()
+        run.release_until("Waiting up to 60 s")
+        worker.restart()
+        job.must_end_undisturbed(run, [worker.address])
+
+    with job.start(*options, "--return-timeout", 1) as run:
+        run.await_answer()
+        worker.kill()
+        ending = run.finish()
+    assert ending.status == 4 and "tokens/s" not in ending.notes.split("Going on")[1]
+    assert worker.address in ending.notes.splitlines()[-1] or "not back within 1 s" in ending.notes
+
+
+def test_a_stall_below_the_timeout_is_no_loss(job: Job, workers: Workers) -> None:
+    worker = workers.start()
+    with job.start("--split", "tensor", "--peer-timeout", 8, *workers.flags()) as run:
+        run.await_answer()
+        worker.freeze()
+        run.release_until("")
+        time.sleep(2)
+        worker.thaw()
+        job.must_end_undisturbed(run, [])
+
+
+@pytest.mark.slow
+def test_a_node_at_a_tenth_of_the_speed_is_no_loss(job: Job, workers: Workers) -> None:
+    worker = workers.start()
+    job.prompt = "x" * 900
+    with job.start("--split", "tensor", "--peer-timeout", 1, *workers.flags()) as run:
+        while run.process.poll() is None:
+            worker.freeze()
+            time.sleep(0.18)
+            worker.thaw()
+            run.release_until("")
+            time.sleep(0.02)
+        job.must_end_undisturbed(run, [])
+
+
+def strike(fault: str, lab: Lab, worker: Worker) -> None:
+    {"kill": worker.kill, "stop": worker.freeze, "cut": lambda: lab.cut(1)}[fault]()
+
+
+QUICK = [("kill", "pipeline", "loading", "greedy"), ("cut", "tensor", "decoding", "sampled")]
+EVERY = itertools.product(
+    ["kill", "stop", "cut"], ["tensor", "pipeline"], ["loading", "prompt", "decoding"], SAMPLING
+)
+
+
+@pytest.mark.parametrize(
+    "fault, split, phase, sampling",
+    [case if case in QUICK else pytest.param(*case, marks=pytest.mark.slow) for case in EVERY],
+)
+def test_on_separate_hosts(
+    job: Job, lab: Lab, workers: Workers, fault: str, split: str, phase: str, sampling: str
+) -> None:
+    lab.up(3, rate="20mbit")
+    victim, _ = (workers.start(lab=lab, host=host) for host in (1, 2))
+    job.sampling = sampling
+    if phase == "prompt":
+        job.prompt = "x" * (900 if split == "pipeline" else 150)
+    options = ("--split", split, "--shares", "1,1,1", "--peer-timeout", 2, *workers.flags())
+    with job.start(*options, launcher=lab.on(0)) as run:
+        wait_for(lambda: victim.address in run.notes(), run.notes)
+        before = lab.bytes(1)
+        if phase == "loading":
+            wait_for(lambda: lab.bytes(1).received > before.received + 200_000, run.notes)
+        elif phase == "prompt":
+            # Until the prompt, a worker sends little but acknowledgements.
+            wait_for(lambda: lab.bytes(1).sent > before.sent + 150_000, run.notes)
+        else:
+            run.await_answer()
+        strike(fault, lab, victim)
+        job.must_end_undisturbed(run, [victim.address])
+
+
+def test_a_cut_between_two_workers(job: Job, lab: Lab, workers: Workers) -> None:
+    lab.up(3)
+    for host in (1, 2):
+        workers.start(lab=lab, host=host)
+    options = ("--split", "tensor", "--peer-timeout", 2, *workers.flags())
+    with job.start(*options, launcher=lab.on(0)) as run:
+        run.await_answer()
+        device = lab.run(1, "ip", "-o", "route", "get", lab.address(2)).stdout.split()[2]
+        nobody = ("lladdr", "02:00:00:00:00:99", "dev", device)
+        assert lab.run(1, "ip", "neighbour", "replace", lab.address(2), *nobody).returncode == 0
+        job.must_end_undisturbed(run, [workers.started[1].address])
