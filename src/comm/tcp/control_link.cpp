@@ -1,6 +1,7 @@
 #include "comm/tcp/control_link.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace caravan::tcp {
 

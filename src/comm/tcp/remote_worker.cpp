@@ -1,6 +1,7 @@
 #include "comm/tcp/remote_worker.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/utf8.h"
 #include "comm/tcp/opening.h"

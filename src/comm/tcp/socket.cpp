@@ -101,6 +101,10 @@ Descriptor new_socket(int family) {
   return socket;
 }
 
+std::chrono::seconds probe_period(Duration timeout) {
+  return std::chrono::seconds(std::max<int64_t>(timeout.count() / 4000, 1));
+}
+
 [[noreturn]] void fail_to_listen(const Endpoint& endpoint, const std::string& cause,
                                  std::string_view cure) {
   fail("cannot listen on {}: {}. {}", printable(to_string(endpoint)), cause, cure);
@@ -221,7 +225,7 @@ Bytes cap_buffers(int socket, size_t link_count) {
 }
 
 void keep_alive(int socket, Duration timeout) {
-  const int period_s = std::max(static_cast<int>(timeout.count() / 4000), 1);
+  const auto period_s = static_cast<int>(probe_period(timeout).count());
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, period_s);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, period_s);
@@ -235,8 +239,8 @@ bool is_cut(int socket, Duration timeout) {
   if (::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) != 0) return false;
   const Duration silence{std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)};
   const bool asked_twice = info.tcpi_probes >= 2 || info.tcpi_retransmits >= 2;
-  // Probes come at most once a second.
-  return asked_twice && silence > std::max(timeout, Duration{2500});
+  // An idle link may have been silent for one period when it was cut.
+  return asked_twice && silence > std::max(timeout, Duration{1500}) + probe_period(timeout);
 }
 
 }  // namespace caravan::tcp

@@ -30,6 +30,7 @@ class TcpCluster final : public Cluster, Overseer {
         known_stays_(workers.size()) {
     usable_.reserve(workers.size());
     for (const Endpoint& worker : workers) workers_.emplace_back(worker, workers_.size(), terms_);
+    await_everyone();
   }
 
   Transport& connect() override {

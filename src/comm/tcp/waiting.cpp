@@ -14,13 +14,15 @@ Bell::Bell() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
 }
 
 void Bell::ring() {
-  // In the other order a `take` could leave the descriptor ready for ever.
-  ::eventfd_write(event_.number(), 1);
+  const std::scoped_lock lock(mutex_);
   rung_ = true;
+  ::eventfd_write(event_.number(), 1);
 }
 
 bool Bell::take() {
-  if (!rung_ || !rung_.exchange(false)) return false;
+  if (!rung_) return false;
+  const std::scoped_lock lock(mutex_);
+  rung_ = false;
   eventfd_t rings = 0;
   ::eventfd_read(event_.number(), &rings);
   return true;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -43,6 +44,7 @@ class Bell {
   void wait(Duration most) const;
 
  private:
+  std::mutex mutex_;  ///< Keeps the two in step.
   Descriptor event_;
   std::atomic<bool> rung_ = false;
 };
