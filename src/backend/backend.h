@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "program/step.h"
 
 namespace caravan {
+
+class Arena;
 
 /// Where time went, for one kind of operation.
 struct ProfileEntry {
@@ -42,6 +45,8 @@ class Backend {
 
   /// Takes one of the node's pieces. Several threads may load different ones at once.
   virtual void load(const Piece& piece, std::span<const std::byte> stored) = 0;
+  /// Where they go.
+  virtual std::shared_ptr<Arena> arena() = 0;
 
   /// Where the node's `entering_blocks` of the residual go before `run`: [block][token][32].
   virtual std::span<float> input(const Step& step) = 0;

@@ -1,5 +1,6 @@
 #include "cli/job_flags.h"
 
+#include "cli/cache_flags.h"
 #include "cli/model_flags.h"
 #include "cli/ranks.h"
 #include "comm/local_cluster.h"
@@ -88,6 +89,7 @@ void add_job_flags(Flags& flags, JobOptions& job) {
   add_arithmetic_flags(flags, job.engine);
   add_launch_flags(flags, job.launch);
   add_plan_flags(flags, job);
+  add_cache_folder_flag(flags, job.engine.node);
   flags.toggle("--stats", "Shows each node's computing, waiting and bytes for each token",
                job.stats);
   flags.value("--return-timeout", "S",

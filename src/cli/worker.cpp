@@ -11,6 +11,7 @@
 #include "cli/worker_flags.h"
 #include "comm/tcp/standing_worker.h"
 #include "kernels/kernel_set.h"
+#include "node/weight_cache.h"
 #include "node/worker.h"
 #include "os/resources.h"
 
@@ -86,6 +87,7 @@ void lend_machine(const WorkerCommand& command, const Output& output) {
     print_note("warning: there is no key, so anybody who can reach this port can use this worker.");
   }
   print_note(fmt::format("listening on {}", to_string(worker.address())));
+  print_note(describe_cache(command.node));
   std::mutex terminal;
   worker.run(
       [&command](Membership& membership) {

@@ -24,6 +24,7 @@ Engine::Engine(const Checkpoint& checkpoint, Transport& transport, const EngineO
 void Engine::replan_and_load() {
   stepper_.reset();
   node_.reset();
+  loader_.set_aside();
   scheduler_.restart();
   transport_ = &cluster_.connect();
   plan_ = plan_job(checkpoint_, *transport_, options_, &plan_);
@@ -52,8 +53,10 @@ void Engine::load_plan(const LoadProgress& progress) {
   for (uint32_t node = 1; node < transport_->node_count(); ++node) {
     messenger.send(rank_at(node), plan_.assignment(rank_at(node)));
   }
-  node_.emplace(plan_.assignment(Rank::coordinator), options_.node, *transport_);
-  load_weights(checkpoint_, plan_, *node_, *transport_, loading_threads(), progress);
+  const auto make_node = [this]() -> Node& {
+    return node_.emplace(plan_.assignment(Rank::coordinator), options_.node, *transport_);
+  };
+  loader_.load(plan_, *transport_, make_node, progress);
   stepper_.emplace(checkpoint_, plan_, *node_, *transport_);
 }
 

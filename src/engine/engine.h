@@ -110,6 +110,7 @@ class Engine {
   uint64_t to_recompute_ = 0;
   Plan plan_;
   Scheduler scheduler_;
+  WeightLoader loader_{checkpoint_, options_.node.cache_folder};
   std::optional<Node> node_;
   std::optional<Stepper> stepper_;
 };

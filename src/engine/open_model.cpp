@@ -5,8 +5,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
-#include "formats/recipe.h"
-#include "model/random_weights.h"
+#include "node/model_files.h"
 #include "os/files.h"
 
 namespace caravan {
@@ -44,20 +43,23 @@ ModelLocation locate_model(const std::string& name, const PullOptions& pull) {
 Checkpoint open_model(const ModelRequest& request, const OpeningListener& listener) {
   const PullProgress& progress = listener.on_download;
   const PullOptions description{.wanted = PullOptions::Wanted::description, .progress = progress};
-  Checkpoint checkpoint = open_checkpoint(locate_model(
-      request.name, request.random_weights ? description : PullOptions{.progress = progress}));
+  const ModelLocation location = locate_model(
+      request.name, request.random_weights ? description : PullOptions{.progress = progress});
+  const auto note_quantized = [&](const Checkpoint& stored) {
+    const size_t quantized = std::ranges::count_if(
+        stored.tensors, [](const auto& entry) { return info(entry.second.type).quantized(); });
+    if (quantized > 0 && request.quantize != "none" && listener.on_already_quantized) {
+      listener.on_already_quantized(quantized);
+    }
+  };
+  Checkpoint checkpoint =
+      open_stamped(location, request.quantize, request.random_weights, note_quantized);
   if (!request.tokenizer.empty()) {
-    checkpoint.read_tokenizer = [location = locate_model(request.tokenizer, description)] {
-      return open_tokenizer(location);
+    checkpoint.read_tokenizer = [elsewhere = locate_model(request.tokenizer, description)] {
+      return open_tokenizer(elsewhere);
     };
   }
-  if (request.random_weights) checkpoint = with_random_weights(std::move(checkpoint));
-  const size_t quantized = std::ranges::count_if(
-      checkpoint.tensors, [](const auto& entry) { return info(entry.second.type).quantized(); });
-  if (quantized > 0 && request.quantize != "none" && listener.on_already_quantized) {
-    listener.on_already_quantized(quantized);
-  }
-  return quantize_checkpoint(std::move(checkpoint), request.quantize);
+  return checkpoint;
 }
 
 Tokenizer tokenizer_of(const Checkpoint& checkpoint) {

@@ -131,6 +131,7 @@ Checkpoint quantize_checkpoint(Checkpoint checkpoint, std::string_view recipe) {
     fail_as(ErrorKind::usage, "there is no quantization \"{}\". Choose one of these: {}.",
             printable(recipe), fmt::join(recipe_names(), ", "));
   }
+  checkpoint.origin.reset();
   const TypeChooser chooser(*found, checkpoint);
   for (auto& [name, tensor] : checkpoint.tensors) {
     const std::optional<MatrixPlace> place = recipe_place(name, tensor);

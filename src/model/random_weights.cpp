@@ -39,6 +39,7 @@ Tensor random_tensor(const TensorRequest& request, uint64_t seed) {
 Checkpoint with_random_weights(Checkpoint checkpoint) {
   auto& tensors = checkpoint.tensors;
   tensors.clear();
+  checkpoint.origin.reset();
   const bool biased = layers_usually_have_biases(checkpoint.spec);
   const auto invent = [&](const TensorRequest& request) -> std::optional<WeightType> {
     const bool layer_bias = request.name.starts_with("blk.") && request.name.ends_with(".bias");

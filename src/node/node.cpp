@@ -10,7 +10,7 @@ Node::Node(Assignment assignment, const NodeOptions& options, Transport& transpo
     : assignment_(std::move(assignment)),
       transport_(transport),
       backend_(make_cpu_backend(assignment_, *choose_instruction_set(options.isa).kernels,
-                                {options.threads})),
+                                {options.threads}, options.cache_folder)),
       mover_(backend_->cache(), assignment_.capacity.swap_pages, options),
       sources_(handovers_to(*assignment_.program, assignment_.cut, assignment_.rank)),
       outbox_(transport, *assignment_.program, assignment_.capacity,

@@ -6,18 +6,31 @@
 #include "node/weights.h"
 
 namespace caravan {
+namespace {
+
+[[noreturn]] void serve_plan(Transport& transport, const NodeOptions& options,
+                             WeightReceiver& weights) {
+  weights.set_aside();
+  answer_survey(transport, options);
+  const Assignment assignment = receive_assignment(transport, options);
+  std::optional<Node> node;
+  weights.receive(assignment, transport,
+                  [&]() -> Node& { return node.emplace(assignment, options, transport); });
+  follow_orders(*node, transport);
+}
+
+}  // namespace
 
 void serve_coordinator(Transport& transport, const NodeOptions& options) {
-  answer_survey(transport, options);
-  Node node(receive_assignment(transport, options), options, transport);
-  receive_weights(node, transport, options);
-  follow_orders(node, transport);
+  WeightReceiver weights(options);
+  serve_plan(transport, options, weights);
 }
 
 void serve_job(Membership& membership, const NodeOptions& options) {
+  WeightReceiver weights(options);
   while (Transport* transport = membership.next()) {
     try {
-      serve_coordinator(*transport, options);
+      serve_plan(*transport, options, weights);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::node_lost) throw;
     }

@@ -5,13 +5,16 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "os/disk.h"
 #include "os/interrupt.h"
+#include "os/resources.h"
 
 namespace caravan {
 namespace {
@@ -40,6 +43,23 @@ class DiskFile final : public ByteSource {
 
  private:
   void read_within(uint64_t offset, std::span<std::byte> out) const override {
+    copy_out(offset, out);
+    if (memory_is_short_after(out.size())) drop_file_pages(file_.number(), offset, out.size());
+  }
+
+  // Pages that cannot all stay cached only push out those of programs. Small reads are of headers
+  // and of embedding rows, which come again and must not allocate.
+  bool memory_is_short_after(uint64_t read) const {
+    constexpr uint64_t between_looks = mebibytes(32).count;
+    if (read < kibibytes(128).count) return false;
+    const uint64_t before = bulk_read_.fetch_add(read);
+    if (size_ > between_looks && before % between_looks < read) {
+      memory_is_short_ = usable_memory().count < size_;
+    }
+    return memory_is_short_;
+  }
+
+  void copy_out(uint64_t offset, std::span<std::byte> out) const {
     while (!out.empty()) {
       const ssize_t count =
           ::pread(file_.number(), out.data(), out.size(), static_cast<off_t>(offset));
@@ -54,6 +74,8 @@ class DiskFile final : public ByteSource {
   std::string path_;
   Descriptor file_;
   uint64_t size_ = 0;
+  mutable std::atomic<uint64_t> bulk_read_ = 0;
+  mutable std::atomic<bool> memory_is_short_ = false;
 };
 
 class DiskFolder final : public Folder {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 
@@ -10,6 +11,18 @@
 #include "os/files.h"
 
 namespace caravan {
+namespace {
+
+size_t system_page_bytes() { return ::sysconf(_SC_PAGESIZE); }
+
+std::span<std::byte> whole_pages_within(std::span<std::byte> memory) {
+  const size_t page = system_page_bytes();
+  const size_t skipped = (page - reinterpret_cast<uintptr_t>(memory.data()) % page) % page;
+  if (skipped >= memory.size()) return {};
+  return memory.subspan(skipped, (memory.size() - skipped) / page * page);
+}
+
+}  // namespace
 
 Mapping::Mapping(Bytes size, Sharing sharing) : size_(std::max<uint64_t>(size.count, 1)) {
   const int flags = MAP_ANONYMOUS | (sharing == Sharing::alone ? MAP_PRIVATE : MAP_SHARED);
@@ -35,6 +48,24 @@ void touch_pages(std::span<std::byte> memory) {
   for (size_t i = 0; i < memory.size(); i += smallest_page) {
     *static_cast<volatile std::byte*>(&memory[i]) = {};
   }
+}
+
+void release_pages(std::span<std::byte> memory) {
+  const std::span<std::byte> pages = whole_pages_within(memory);
+  if (!pages.empty()) ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
+}
+
+Bytes resident_part(std::span<std::byte> memory) {
+  const size_t page = system_page_bytes();
+  std::array<unsigned char, 4096> states{};
+  Bytes resident;
+  for (std::span<std::byte> left = whole_pages_within(memory); !left.empty();) {
+    const size_t count = std::min(left.size() / page, states.size());
+    if (::mincore(left.data(), count * page, states.data()) != 0) break;
+    for (size_t i = 0; i < count; ++i) resident += {(states[i] & 1U) * page};
+    left = left.subspan(count * page);
+  }
+  return resident;
 }
 
 }  // namespace caravan

@@ -31,4 +31,9 @@ class Mapping {
 /// Makes the system provide these pages now, not at their first use.
 void touch_pages(std::span<std::byte> memory);
 
+/// Gives the whole pages within back to the system. They read as zeros afterwards.
+void release_pages(std::span<std::byte> memory);
+/// How much the system has provided of the whole pages within.
+Bytes resident_part(std::span<std::byte> memory);
+
 }  // namespace caravan

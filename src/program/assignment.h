@@ -14,7 +14,10 @@ struct Assignment {
   Cut cut;
   Rank rank;
   Capacity capacity;
-  CARAVAN_FIELDS(program, cut, rank, capacity)
+  /// If its weights take more than this, it reads the excess from its disk for each Step.
+  /// Set for all nodes or for none, since Steps then never run as halves, which would read twice.
+  std::optional<Bytes> weight_memory;
+  CARAVAN_FIELDS(program, cut, rank, capacity, weight_memory)
 
   /// Null if it does not work.
   const Stage* stage() const {

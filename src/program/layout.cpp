@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "program/streaming.h"
+
 namespace caravan {
 namespace {
 
@@ -118,7 +120,8 @@ void place_buffers(const Assignment& assignment, Layout& layout) {
   uint64_t size = place_batch(assignment, tenants, 1, start, layout);
   const Program& program = *assignment.program;
   const uint32_t tokens = assignment.capacity.step_tokens;
-  if (assignment.gathers() && tokens >= 2 * least_micro_batch(program)) {
+  if (assignment.gathers() && !assignment.weight_memory &&
+      tokens >= 2 * least_micro_batch(program)) {
     layout.half_bytes = place_batch(assignment, tenants, 2, start, layout.half);
     layout.handover = start + 2 * layout.half_bytes;
     size = std::max(size, 2 * layout.half_bytes +
@@ -170,6 +173,9 @@ Layout lay_out(const Assignment& assignment, const DeviceTraits& device) {
   const Program& program = *assignment.program;
   Layout layout;
   layout.weight_bytes = place_weights(assignment, layout.weights);
+  if (assignment.weight_memory && *assignment.weight_memory < layout.weight_bytes) {
+    stream_excess(assignment, layout);
+  }
 
   layout.caches.resize(program.operations.size());
   const Range operations = assignment.operations();

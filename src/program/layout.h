@@ -11,11 +11,31 @@ struct DeviceTraits {
   uint32_t threads;
 };
 
+/// Of a weight that does not all fit in memory. A dense matrix keeps its first tiles there, and the
+/// others in a file. Experts are all in the file, and memory has room for copies of some.
+struct StreamedRegion {
+  uint64_t file_offset = 0;
+  uint32_t kept_tiles = 0;
+  uint32_t kept_experts = 0;
+};
+
+/// Buffers that streamed tiles pass through, at the very start of the memory.
+struct StreamRing {
+  static constexpr uint32_t slots = 8;
+  /// Reads start and end at multiples of this, in the file and in memory.
+  static constexpr uint64_t sector = 4096;
+
+  uint64_t read_bytes = 0;  ///< The most tiles' bytes in one slot.
+
+  uint64_t slot_bytes() const { return round_up(read_bytes, sector) + sector; }
+};
+
 /// One weight's tiles, matrix after matrix. Those of a gate and an up matrix alternate, so that
 /// their product reads one stream.
 struct WeightRegion {
   uint64_t offset = 0;
   uint64_t stride_bytes = 0;
+  std::optional<StreamedRegion> streamed;
 };
 
 /// One attention layer's cache: for each KV head that the node holds, a pool of pages.
@@ -45,7 +65,11 @@ struct Layout : BatchLayout {
   uint64_t thread_scratch = 0;
   uint64_t bytes_per_thread = 0;
 
-  Bytes weight_bytes;
+  Bytes streamed_bytes;  ///< Of weights for which memory has no room.
+  StreamRing ring;
+  Bytes stream_file_bytes;
+
+  Bytes weight_bytes;  ///< In memory, with the ring.
   Bytes cache_bytes;
   Bytes scratch_bytes;
 

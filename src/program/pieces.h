@@ -16,7 +16,7 @@ struct Piece {
   Bytes size;
 };
 
-/// The node's part of one weight, in pieces of at most 512 KiB, or else of one block of rows.
+/// The node's part of one weight: what it holds of each piece of the `PieceGrid`.
 std::vector<Piece> pieces_of(const Assignment& assignment, WeightId id);
 
 /// No piece of this Program is larger.

@@ -1,11 +1,12 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "backend/arena.h"
 #include "backend/cpu/digest.h"
 #include "backend/cpu/limits.h"
 #include "backend/cpu/runner.h"
+#include "backend/weight_stream.h"
 #include "os/interrupt.h"
 #include "os/mapping.h"
 
@@ -14,18 +15,19 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Assignment& assignment, const KernelSet& kernels, const DeviceTraits& device)
-      : assignment_(assignment),
-        program_(*assignment.program),
-        kernels_(kernels),
-        layout_(lay_out(assignment, device)),
-        memory_(layout_.total(), Mapping::Sharing::alone),
+  CpuBackend(const Assignment& assignment, const KernelSet& kernels, const DeviceTraits& device,
+             const std::string& stream_folder)
+      : kernels_(kernels),
+        arena_(std::make_shared<Arena>(assignment, lay_out(assignment, device), stream_folder)),
+        layout_(arena_->layout()),
+        stream_(arena_->stream_file() != nullptr ? std::make_unique<WeightStream>(*arena_)
+                                                 : nullptr),
         pool_(device.threads),
-        runner_(assignment, layout_, memory_.data(), kernels, pool_) {
+        runner_(assignment, layout_, arena_->data(), kernels, pool_, stream_.get()) {
     // Loading touches the weights' pages.
     constexpr uint64_t chunk = mebibytes(8).count;
-    const std::span rest(memory_.data() + layout_.weight_bytes.count,
-                         memory_.data() + layout_.total().count);
+    const std::span rest(arena_->data() + layout_.weight_bytes.count,
+                         arena_->data() + layout_.total().count);
     pool_.run(ceil_div(rest.size(), chunk), [&](uint32_t i, uint32_t /*thread*/) {
       throw_if_interrupted();
       touch_pages(rest.subspan(i * chunk, std::min(chunk, rest.size() - i * chunk)));
@@ -33,21 +35,9 @@ class CpuBackend final : public Backend {
   }
 
   void load(const Piece& piece, std::span<const std::byte> stored) override {
-    const Weight& weight = program_[piece.weight];
-    std::byte* held = memory_.data() + weight_offset(assignment_, layout_, piece.weight,
-                                                     piece.matrix, piece.blocks.begin);
-    if (weight.is_vector()) {
-      std::ranges::copy(stored, held);
-      return;
-    }
-    const uint64_t stride = layout_.weights[static_cast<size_t>(piece.weight)].stride_bytes;
-    const uint64_t stored_tile = block_size * stored_bytes(weight.type, weight.columns);
-    for (; !stored.empty(); held += stride) {
-      const auto rows = stored.first(std::min<uint64_t>(stored.size(), stored_tile));
-      pack_tile(weight.type, weight.columns, rows, held);
-      stored = stored.subspan(rows.size());
-    }
+    arena_->load(piece, stored);
   }
+  std::shared_ptr<Arena> arena() override { return arena_; }
 
   std::span<float> input(const Step& step) override { return runner_.input(step); }
 
@@ -65,21 +55,20 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<CacheStrip> cache() override {
-    return cache_strips(assignment_, layout_, memory_.data());
+    return cache_strips(arena_->assignment(), layout_, arena_->data());
   }
 
   std::vector<ProfileEntry> profile() const override { return runner_.profile(); }
 
   DeviceLimits measure_limits() override {
-    return cpu::measure_limits(kernels_, pool_, {memory_.data(), layout_.total().count});
+    return cpu::measure_limits(kernels_, pool_, {arena_->data(), layout_.total().count});
   }
 
  private:
-  const Assignment& assignment_;
-  const Program& program_;
   const KernelSet& kernels_;
-  Layout layout_;
-  Mapping memory_;
+  std::shared_ptr<Arena> arena_;
+  const Layout& layout_;
+  std::unique_ptr<WeightStream> stream_;
   ThreadPool pool_;
   cpu::Runner runner_;
 };
@@ -87,8 +76,9 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_cpu_backend(const Assignment& assignment, const KernelSet& kernels,
-                                          const DeviceTraits& device) {
-  return std::make_unique<CpuBackend>(assignment, kernels, device);
+                                          const DeviceTraits& device,
+                                          const std::string& stream_folder) {
+  return std::make_unique<CpuBackend>(assignment, kernels, device, stream_folder);
 }
 
 }  // namespace caravan

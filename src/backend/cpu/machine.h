@@ -6,6 +6,10 @@
 #include "program/exchange.h"
 #include "program/layout.h"
 
+namespace caravan {
+class WeightStream;
+}  // namespace caravan
+
 namespace caravan::cpu {
 
 /// A buffer as it lies during one Step.
@@ -65,6 +69,7 @@ struct Machine {
   /// Where the buffers lie, which differs for each half of a Step.
   const BatchLayout* batch = &layout;
   std::byte* batch_memory = memory;
+  WeightStream* stream = nullptr;  ///< Set if the Layout streams any weights.
 
   BufferView view(BufferId id) const {
     return BufferView::of(assignment, *batch, batch_memory, id, tokens);

@@ -2,9 +2,16 @@
 #include <array>
 
 #include "backend/cpu/machine.h"
+#include "backend/weight_stream.h"
 
 namespace caravan::cpu {
 namespace {
+
+// Some tiles of one matrix, where a stream has put them.
+struct StreamedTiles {
+  const std::byte* first = nullptr;
+  Range tiles;
+};
 
 // One Linear, with all that is the same for each of its tiles looked up once.
 class Product {
@@ -18,12 +25,17 @@ class Product {
         tile_stride_(machine.layout.weights[static_cast<size_t>(linear.matrix)].stride_bytes),
         input_(machine.view(linear.input)) {}
 
-  Range tiles() const { return stripe_of(held_, machine_.stripe); }
+  Range tiles() const {
+    return streamed_.first != nullptr ? streamed_.tiles : stripe_of(held_, machine_.stripe);
+  }
+
+  /// From now on it has these tiles alone.
+  void take(StreamedTiles streamed) { streamed_ = streamed; }
 
   /// Leaves the bare sums in `finish.sums`, and the tile's bias in `finish`.
   void multiply(uint32_t matrix, uint32_t tile, Range rows, float* sums, TileFinish& finish) const {
     machine_.kernels.multiply[static_cast<size_t>(matrix_.type)](
-        {.tile = first_tile_ + (size_t{matrix} * held_.size() + tile - held_.begin) * tile_stride_,
+        {.tile = tile_at(matrix, tile),
          .blocks = input_.held.size(),
          .input = input_.at<std::byte>(0, rows.begin),
          .quantized_input = input_.storage == Storage::quantized,
@@ -34,12 +46,21 @@ class Product {
     finish.bias = linear_.bias ? machine_.weight(*linear_.bias, tile, matrix) : nullptr;
   }
 
-  void count(Work& work, uint32_t matrices) const {
+  uint32_t input_rows() const { return input_.rows; }
+
+  void count(Work& work, uint32_t matrices, uint32_t rows) const {
     work.bytes += held_block_bytes(matrix_) * tiles().size() * matrices;
-    work.products += uint64_t{tiles().size()} * block_size * matrix_.columns * input_.rows;
+    work.products += uint64_t{tiles().size()} * block_size * matrix_.columns * rows;
   }
 
  private:
+  const std::byte* tile_at(uint32_t matrix, uint32_t tile) const {
+    if (streamed_.first != nullptr) {
+      return streamed_.first + (tile - streamed_.tiles.begin) * tile_stride_;
+    }
+    return first_tile_ + (size_t{matrix} * held_.size() + tile - held_.begin) * tile_stride_;
+  }
+
   const Machine& machine_;
   const Linear& linear_;
   const Weight& matrix_;
@@ -47,7 +68,16 @@ class Product {
   const std::byte* first_tile_;
   uint64_t tile_stride_;
   BufferView input_;
+  StreamedTiles streamed_;
 };
+
+std::span<uint16_t> used_experts(const RoutingView& routing, std::span<uint16_t> room) {
+  uint32_t used = 0;
+  for (uint32_t expert = 0; expert < routing.experts; ++expert) {
+    if (!routing.slots_of(expert).empty()) room[used++] = expert;
+  }
+  return room.first(used);
+}
 
 class Projection {
  public:
@@ -65,16 +95,13 @@ class Projection {
     machine_.pool.run(tiles.size(), [&](uint32_t task, uint32_t thread) {
       write_tile(0, tiles.begin + task, {0, output_.rows}, thread);
     });
-    count(1);
+    count(1, first_.input_rows());
   }
 
   void run_routed(const RoutingView& routing) {
     std::array<uint16_t, max_experts> all;
-    uint32_t used = 0;
-    for (uint32_t expert = 0; expert < routing.experts; ++expert) {
-      if (!routing.slots_of(expert).empty()) all[used++] = expert;
-    }
-    const auto experts = std::span(all).first(used);
+    const auto experts = used_experts(routing, all);
+    const uint32_t used = experts.size();
     const Range tiles = first_.tiles();
     if (operation_.accumulate) {
       // One thread has all of a tile's experts, since they must be added in order. Taking several
@@ -94,7 +121,28 @@ class Projection {
         write_tile(expert, tiles.begin + task % tiles.size(), routing.slots_of(expert), thread);
       });
     }
-    count(used);
+    count(used, first_.input_rows());
+  }
+
+  void run_streamed(const RoutingView* routing) {
+    std::array<uint16_t, max_experts> all{};
+    const auto matrices =
+        routing != nullptr ? used_experts(*routing, all) : std::span(all).first(1);
+    const uint64_t up_offset = held_block_bytes(machine_.program[operation_.linear.matrix]);
+    const auto multiply_run = [&](uint32_t matrix, Range tiles, const std::byte* first) {
+      first_.take({first, tiles});
+      if (up_) up_->take({first + up_offset, tiles});
+      const Range rows = routing != nullptr ? routing->slots_of(matrix) : Range{0, output_.rows};
+      machine_.pool.run(tiles.size(), [&](uint32_t task, uint32_t thread) {
+        if (routing != nullptr && operation_.accumulate) {
+          add_expert(*routing, matrix, tiles.begin + task, thread);
+        } else {
+          write_tile(matrix, tiles.begin + task, rows, thread);
+        }
+      });
+      count(1, rows.size());
+    };
+    machine_.stream->supply(operation_, matrices, multiply_run);
   }
 
  private:
@@ -143,9 +191,9 @@ class Projection {
     }
   }
 
-  void count(uint32_t matrices) {
-    first_.count(machine_.work, matrices);
-    if (up_) up_->count(machine_.work, matrices);
+  void count(uint32_t matrices, uint32_t rows) {
+    first_.count(machine_.work, matrices, rows);
+    if (up_) up_->count(machine_.work, matrices, rows);
   }
 
   const Project& operation_;
@@ -160,6 +208,13 @@ class Projection {
 
 void execute(const Project& operation, Machine& machine) {
   Projection projection(operation, machine);
+  if (machine.layout.weights[static_cast<size_t>(operation.linear.matrix)].streamed) {
+    // The tiles come from the disk once, so the first stripe does the second's work too.
+    if (machine.stripe == Stripe::second) return;
+    if (!operation.routing) return projection.run_streamed(nullptr);
+    const RoutingView routing(machine, *operation.routing);
+    return projection.run_streamed(&routing);
+  }
   if (operation.routing) return projection.run_routed(RoutingView(machine, *operation.routing));
   projection.run_dense();
 }

@@ -32,13 +32,14 @@ uint32_t first_half(const Step& step) { return ceil_div<uint32_t>(step.tokens.si
 }  // namespace
 
 Runner::Runner(const Assignment& assignment, const Layout& layout, std::byte* memory,
-               const KernelSet& kernels, ThreadPool& pool)
+               const KernelSet& kernels, ThreadPool& pool, WeightStream* stream)
     : assignment_(assignment),
       program_(*assignment.program),
       layout_(layout),
       memory_(memory),
       kernels_(kernels),
       pool_(pool),
+      stream_(stream),
       operations_(assignment.operations()),
       least_half_(least_micro_batch(program_)),
       profiler_(program_) {
@@ -90,6 +91,7 @@ Runner::Batch Runner::start(const Step& step, Exchange& exchange,
   Machine machine{assignment_, program_, layout_,
                   memory_,     kernels_, pool_,
                   exchange,    step,     tokens_at(program_, step, operations_.begin)};
+  machine.stream = stream_;
   if (half) {
     machine.batch = &layout_.half;
     machine.batch_memory = memory_ + *half * layout_.half_bytes;

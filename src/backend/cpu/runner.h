@@ -15,7 +15,7 @@ namespace caravan::cpu {
 class Runner {
  public:
   Runner(const Assignment& assignment, const Layout& layout, std::byte* memory,
-         const KernelSet& kernels, ThreadPool& pool);
+         const KernelSet& kernels, ThreadPool& pool, WeightStream* stream = nullptr);
 
   std::span<float> input(const Step& step) const;
   void run(const Step& step, Exchange& exchange);
@@ -50,6 +50,7 @@ class Runner {
   std::byte* memory_;
   const KernelSet& kernels_;
   ThreadPool& pool_;
+  WeightStream* stream_;
   Range operations_;
   uint32_t least_half_;
   Profiler profiler_;
