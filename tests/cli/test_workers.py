@@ -90,7 +90,8 @@ def test_shares_and_local_nodes_beside_workers(job: Job, workers: Workers) -> No
 
 def test_workers_take_none_of_the_coordinators_threads(job: Job, workers: Workers) -> None:
     workers.start()
-    alone, together = (job.check("-t", 0, *flags)["nodes"][0] for flags in ([], workers.flags()))
+    alone = job.check("-t", 0)["nodes"][0]
+    together = job.check("-t", 0, *workers.flags())["nodes"][0]
     assert together["threads"] == alone["threads"]
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 from caravan_program import Caravan
@@ -15,9 +16,9 @@ from workers import Worker, Workers
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    sizes = {"hidden_size": 288, "intermediate_size": 416, "head_dim": 32}
-    heads = {"num_attention_heads": 9, "num_key_value_heads": 3}
-    return write_model(tmp_path_factory.mktemp("hosts"), tokenizer=True, **sizes, **heads)
+    sizes: dict[str, Any] = {"hidden_size": 288, "intermediate_size": 416, "head_dim": 32}
+    sizes |= {"num_attention_heads": 9, "num_key_value_heads": 3}
+    return write_model(tmp_path_factory.mktemp("hosts"), tokenizer=True, **sizes)
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ class Worker:
         return self._log.read_text(errors="replace")
 
     def await_log(self, phrase: str, count: int = 1) -> None:
-        """Each job prints "job from ADDRESS began", and "job from ADDRESS ended" once it is freed."""
+        """A job prints "job from HOST began", and "job from HOST ended" once it is freed."""
         wait_for(
             lambda: self.log().count(phrase) >= count or self.process.poll() is not None,
             lambda: f"no {phrase!r} in: {self.log()}",
