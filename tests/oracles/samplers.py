@@ -181,7 +181,7 @@ def all_settings() -> list[Settings]:
         ("temperature_last", [True, False], {"temperature": 3, "top_p": 0.7, "min_p": 0.2}),
     ]
     cases = [{**rest, name: value} for name, values, rest in sweeps for value in values]
-    everything = {
+    everything: Settings = {
         **{"temperature": 1.7, "top_k": 13, "top_p": 0.97, "min_p": 0.01, "tfs": 0.995, **dry},
         **{"typ_p": 0.95, "top_a": 0.05, "eta_cutoff": 20, "epsilon_cutoff": 30},
         **{"repeat_penalty": 1.2, "top_n_sigma": 3, "smoothing_factor": 0.1},
