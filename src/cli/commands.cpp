@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "cli/command_line.h"
+#include "cli/plan_report.h"
 #include "cli/ranks.h"
 #include "cli/terminal.h"
 #include "os/interrupt.h"
@@ -22,6 +23,7 @@ constexpr Command commands[] = {
     {"bench", "Measures prompt and decoding speed", declare_bench},
     {"worker", "Lends this machine to one job after another", declare_worker},
     {"key", "Makes the cluster's key, and prints the line to run on each worker", declare_key},
+    {"plan", "Shows who would hold what, and the speed to expect", declare_plan},
     {"inspect", "Says what a file is", declare_inspect},
     {"pull", "Downloads a model", declare_pull},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},
@@ -54,8 +56,12 @@ int report_failure(const Error& error, bool json) {
   if (json) {
     const Json node = error.node().empty() ? Json() : Json(error.node());
     const Json details = {{"kind", ending.kind}, {"message", error.what()}, {"node", node}};
+    Json result = {{"error", details}};
+    if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
+      add_refusal_fields(*refusal, result);
+    }
     // Not through `Output`: the failure may be that it cannot be written.
-    std::puts(to_json_text({{"error", details}}).c_str());
+    std::puts(to_json_text(result).c_str());
   }
   return ending.status;
 }
@@ -80,9 +86,8 @@ int run_own_part(std::vector<std::string> arguments) {
     return 0;
   } catch (const Error& error) {
     // A signal to the whole process group ends the other nodes too, which is no loss.
-    const bool interrupted = interrupting_signal() != 0;
-    return report_failure(interrupted ? Error(ErrorKind::interrupted, "interrupted.") : error,
-                          json);
+    if (interrupting_signal() == 0) return report_failure(error, json);
+    return report_failure({ErrorKind::interrupted, "interrupted."}, json);
   } catch (const std::bad_alloc&) {
     return report_failure(
         {ErrorKind::does_not_fit, "out of memory. Free some, or use a smaller model."}, json);

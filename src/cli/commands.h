@@ -37,6 +37,7 @@ Action declare_run(Flags& flags);
 Action declare_tokenize(Flags& flags);
 Action declare_perplexity(Flags& flags);
 Action declare_bench(Flags& flags);
+Action declare_plan(Flags& flags);
 Action declare_inspect(Flags& flags);
 Action declare_pull(Flags& flags);
 Action declare_quantize(Flags& flags);

@@ -33,9 +33,12 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
   flags.value(
       "--shares", "A,B,...", "The nodes' relative shares, this process first; 0 holds no weights",
       [&job](const std::string& text) { job.engine.shares = parse_list("--shares", text, 1e15); });
-  flags.value("--split", "auto|tensor", "How the model is cut", [](const std::string& text) {
-    parse_choice("--split", text, {"auto", "tensor"});
-  });
+  flags.value("--split", "auto|tensor|pipeline",
+              "How the model is cut; auto may leave nodes out, the others use all",
+              [&job](const std::string& text) {
+                job.engine.split = static_cast<Split>(
+                    parse_choice("--split", text, {"auto", "tensor", "pipeline"}));
+              });
   flags.value("--device", "auto|cpu", "Where this node computes", [](const std::string& text) {
     parse_choice("--device", text, {"auto", "cpu"});
   });
@@ -44,6 +47,8 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
 }
 
 void settle_job(JobOptions& job, const Flags& flags) {
+  job.engine.node.memory = job.engine.memory;
+  job.engine.step_tokens_are_fixed = flags.given("-b");
   if (rank_count() > 1) return settle_ranks(job, flags);
   const std::vector<double>& shares = job.engine.shares;
   const size_t workers = job.launch.workers.listed.size();

@@ -74,6 +74,7 @@ void execute(const PerplexityCommand& command, const Output& output) {
   tokens.resize(chunks * length);
   options.context = length;
   options.step_outputs = scored_rows_per_step;
+  options.goal = Goal::prompts;
   Engine& engine = job.plan();
   job.load();
 
@@ -120,6 +121,8 @@ void declare(Flags& flags, BenchCommand& bench) {
     }
     context = context.value_or(settings.context());
     bench.job.engine.sequences = bench.job.engine.step_outputs = settings.sequences;
+    bench.job.engine.always_measure = true;
+    if (settings.decode_tokens == 0) bench.job.engine.goal = Goal::prompts;
   });
 }
 

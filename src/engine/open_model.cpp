@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "formats/recipe.h"
+#include "model/random_weights.h"
 #include "node/model_files.h"
 #include "os/files.h"
 
@@ -60,6 +62,27 @@ Checkpoint open_model(const ModelRequest& request, const OpeningListener& listen
     };
   }
   return checkpoint;
+}
+
+Checkpoint open_model_headers(const ModelRequest& request) {
+  std::error_code error;
+  const bool is_path = std::filesystem::exists(request.name, error) || meant_as_path(request.name);
+  const std::optional<HubName> name = is_path ? std::nullopt : parse_hub_name(request.name);
+  Checkpoint checkpoint;
+  if (const std::optional<RemoteModel> remote = name ? open_remote_model(*name) : std::nullopt) {
+    checkpoint = open_checkpoint({remote->folder, remote->file});
+    checkpoint.read_tokenizer = nullptr;
+  } else {
+    // The cache may have it; otherwise this says what is wrong with the hub or the name.
+    const auto no_download = [&](std::string_view, Bytes, Bytes) {
+      fail("the hub answers only now and then. Try again, or `caravan pull {}`.", request.name);
+    };
+    checkpoint = open_checkpoint(locate_model(request.name, {.progress = no_download}));
+  }
+  if (checkpoint.tensors.empty() && !checkpoint.spec.family.empty()) {
+    checkpoint = with_random_weights(std::move(checkpoint));
+  }
+  return quantize_checkpoint(std::move(checkpoint), request.quantize);
 }
 
 Tokenizer tokenizer_of(const Checkpoint& checkpoint) {

@@ -28,6 +28,10 @@ struct OpeningListener {
 /// Reads no weights.
 Checkpoint open_model(const ModelRequest& request, const OpeningListener& listener = {});
 
+/// For planning: downloads no more than headers, and gives a bare config.json the tensors that it
+/// implies. What comes from the hub has no tokenizer.
+Checkpoint open_model_headers(const ModelRequest& request);
+
 /// Fails if the model has no tokenizer, or one with ids beyond its embedding.
 Tokenizer tokenizer_of(const Checkpoint& checkpoint);
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/byte_source.h"
 #include "base/units.h"
 
 namespace caravan {
@@ -46,5 +47,15 @@ struct PullOptions {
 /// Blocks, but every wait has a deadline and ends on an interrupt. After any failure the next call
 /// resumes. Other processes, huggingface_hub among them, may use the cache meanwhile.
 std::string pull_model(const HubName& name, const PullOptions& options);
+
+/// A file in a folder, or with an empty `file` the folder itself.
+struct RemoteModel {
+  std::shared_ptr<const Folder> folder;
+  std::string file;
+};
+
+/// The files that `pull_model` would download, of which only the parts that are read are fetched,
+/// unchecked and into memory. Nothing if the hub does not offer the model now.
+std::optional<RemoteModel> open_remote_model(const HubName& name);
 
 }  // namespace caravan

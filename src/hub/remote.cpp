@@ -124,6 +124,33 @@ void RemoteRepository::download(const std::string& commit, PartialFile& part,
       subject, max_downloads_of_a_file, part.listed().content_hash());
 }
 
+void RemoteRepository::read(const std::string& commit, const std::string& path, Bytes start,
+                            std::span<std::byte> out) {
+  struct Enough {};
+  const std::string url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository,
+                                      commit, escape_url_path(path));
+  const std::string subject = fmt::format("{} of {}", printable(path, 200), name_.repository);
+  // A server that ignores the range sends what comes before it too.
+  const auto take = [&](Bytes offset, std::span<const std::byte> piece) {
+    if (offset > start || offset + Bytes{piece.size()} <= start) return;
+    piece = piece.subspan(start.count - offset.count);
+    const size_t count = std::min(piece.size(), out.size());
+    std::ranges::copy(piece.first(count), out.begin());
+    out = out.subspan(count);
+    start += {count};
+    if (out.empty()) throw Enough();
+  };
+  try {
+    for (Retries retries(settings_, subject); !out.empty();) {
+      const HttpReply reply = http_.get(url, start, take);
+      reject_refusal(reply, subject);
+      retries.wait_or_give_up(reply);
+    }
+  } catch (const Enough&) {
+    return;
+  }
+}
+
 std::string RemoteRepository::revision_url() const {
   return fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, name_.repository,
                      name_.revision);

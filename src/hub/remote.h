@@ -23,6 +23,9 @@ class RemoteRepository {
   /// Completes `part`, and moves it to `final_path` once its hash is right.
   void download(const std::string& commit, PartialFile& part,
                 const std::filesystem::path& final_path);
+  /// Fills `out` from a file's bytes at `start`.
+  void read(const std::string& commit, const std::string& path, Bytes start,
+            std::span<std::byte> out);
 
  private:
   class Retries;

@@ -1,30 +1,289 @@
 #include "node/survey.h"
 
-#include "node/messages.h"
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "node/link_probe.h"
+#include "node/loading_memory.h"
+#include "node/speed_probe.h"
 #include "os/resources.h"
 
 namespace caravan {
+namespace {
 
-NodeResources node_resources(const NodeOptions& options, const Transport& transport) {
-  if (options.given_resources) return *options.given_resources;
-  // Code that has yet to be paged in, the Program, a piece being loaded, and each thread's stack.
-  const Bytes margin = mebibytes(8) + kibibytes(uint64_t{256} * options.threads);
-  return {std::string(choose_instruction_set(options.isa).name), options.threads,
-          resident_memory() + transport.memory() + margin};
+struct SurveyAnswer {
+  NodeResources resources;
+  Bytes held;  ///< The part of its pools' sizes that it has taken already.
+  bool given = false;
+  CARAVAN_FIELDS(resources, held, given)
+};
+
+struct SurveyOrder {
+  enum class Kind : uint8_t { finish, time_yourself, probe_link, echo };
+  Kind kind;
+  Rank peer = Rank::coordinator;
+  CARAVAN_FIELDS(kind, peer)
+};
+
+// What the kernel charges beside a process's own pages: page tables, which are 1/512 of them, its
+// stacks and descriptors, and the file pages that are being read.
+Bytes without_kernel_memory(Bytes room) {
+  return {room.count - std::min(room.count, room.count / 256 + mebibytes(2).count)};
 }
 
-std::vector<NodeResources> survey_nodes(Transport& transport, const NodeOptions& own) {
-  Messenger messenger(transport);
-  std::vector<NodeResources> nodes{node_resources(own, transport)};
-  while (nodes.size() < transport.node_count()) {
-    nodes.push_back(messenger.receive_as<NodeResources>(rank_at(nodes.size())));
+SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
+  if (options.given_resources) return {*options.given_resources, {}, true};
+  // Code that has yet to be paged in, the Program, a piece being loaded, and each thread's stack.
+  const Bytes margin = mebibytes(8) + kibibytes(uint64_t{256} * options.threads);
+  const Bytes held = anonymous_memory();
+  const Bytes process{resident_memory().count - std::min(kept, held).count};
+  NodeResources node{.isa = std::string(choose_instruction_set(options.isa).name),
+                     .threads = options.threads,
+                     .overhead = process + transport.memory() + cache_memory(options) + margin,
+                     .budget = options.memory.value_or(unlimited_memory),
+                     .host = host_name(),
+                     .machine = machine_identity(),
+                     .version = CARAVAN_VERSION,
+                     .cores = usable_cores(),
+                     .throttling = processor_throttling()};
+  // Threads compute, load, and keep the links alive.
+  if (const auto room = address_space_room(options.threads + std::min(node.cores, 16U) + 1)) {
+    node.budget = std::min(node.budget, *room + resident_memory());
   }
-  for (size_t i = 0; i < nodes.size(); ++i) nodes[i].name = transport.name(rank_at(i));
+  for (const MemoryLimit& limit : memory_limits()) {
+    node.pools.push_back(
+        {fmt::format("{} {}", limit.key, node.machine), without_kernel_memory(limit.room) + held});
+    node.budget = std::min(node.budget, node.pools.back().size);
+  }
+  return {node, held};
+}
+
+// A pool's size is the room that was left in it, and what all its nodes had taken by then.
+std::vector<NodeResources> with_pools_joined(std::vector<SurveyAnswer> answers) {
+  struct Shared {
+    Bytes room = unlimited_memory;
+    Bytes held;
+  };
+  std::map<std::string, Shared> pools;
+  for (const SurveyAnswer& answer : answers) {
+    for (const MemoryPool& pool : answer.resources.pools) {
+      Shared& shared = pools[pool.key];
+      const uint64_t held = std::min(answer.held, pool.size).count;
+      shared = {std::min(shared.room, Bytes{pool.size.count - held}), shared.held + Bytes{held}};
+    }
+  }
+  std::vector<NodeResources> nodes;
+  for (SurveyAnswer& answer : answers) {
+    for (MemoryPool& pool : answer.resources.pools) {
+      pool.size = pools[pool.key].room + pools[pool.key].held;
+    }
+    nodes.push_back(std::move(answer.resources));
+  }
   return nodes;
 }
 
-void answer_survey(Transport& transport, const NodeOptions& options) {
-  Messenger(transport).send(Rank::coordinator, node_resources(options, transport));
+void require_sense(bool holds, const std::string& node) {
+  if (!holds) fail("{} reports resources that cannot be. Run one version on all nodes.", node);
+}
+
+bool are_figures(std::initializer_list<double> values) {
+  return std::ranges::all_of(values, [](double value) { return value >= 0 && value < 1e18; });
+}
+
+bool makes_sense(const NodeSpeed& speed) {
+  return are_figures({speed.read_bytes_per_s, speed.int8_products_per_s, speed.float_products_per_s,
+                      speed.time_share, 1 - speed.time_share}) &&
+         (!speed.known() ||
+          speed.int8_products_per_s * speed.float_products_per_s * speed.time_share > 0);
+}
+
+bool makes_sense(const Link& link) {
+  return are_figures({link.latency_s, link.bytes_per_s, link.message_s, link.burst_bytes});
+}
+
+bool makes_sense(const NodeResources& node) {
+  return node.threads > 0 && node.threads <= UINT16_MAX && node.overhead < mebibytes(1 << 20) &&
+         node.budget <= unlimited_memory && makes_sense(node.speed) &&
+         makes_sense(node.machine_speed) && makes_sense(node.link);
+}
+
+NodeSpeed own_speed(const NodeOptions& options) {
+  return measure_speed(*choose_instruction_set(options.isa).kernels, options.threads);
+}
+
+// Keeps each node's best link, but one that leaves its host if it has any. A slow link thus counts
+// against the node that has no better.
+class BestLinks {
+ public:
+  explicit BestLinks(std::span<NodeResources> nodes) : nodes_(nodes), leaves_host_(nodes.size()) {}
+
+  void add(uint32_t a, uint32_t b, const Link& link) {
+    require_sense(makes_sense(link) && link.known(), nodes_[a].name);
+    const bool leaves = nodes_[a].host != nodes_[b].host || nodes_[a].machine != nodes_[b].machine;
+    for (const uint32_t end : {a, b}) {
+      Link& best = nodes_[end].link;
+      const bool better = leaves == leaves_host_[end] ? cost(link) < cost(best) : leaves;
+      if (best.known() && !better) continue;
+      best = link;
+      leaves_host_[end] = leaves;
+    }
+  }
+
+ private:
+  static double cost(const Link& link) {
+    return link.known() ? link.latency_s + 8192 / link.bytes_per_s : HUGE_VAL;
+  }
+
+  std::span<NodeResources> nodes_;
+  std::vector<bool> leaves_host_;
+};
+
+}  // namespace
+
+NodeResources node_resources(const NodeOptions& options, const Transport& transport, Bytes kept) {
+  return own_answer(options, transport, kept).resources;
+}
+
+Survey::Survey(Transport& transport, const NodeOptions& own, Bytes kept)
+    : transport_(transport), own_(own), messenger_(transport) {
+  std::vector<SurveyAnswer> answers{own_answer(own, transport, kept)};
+  while (answers.size() < transport.node_count()) {
+    answers.push_back(messenger_.receive_as<SurveyAnswer>(rank_at(answers.size())));
+  }
+  for (size_t i = 0; i < answers.size(); ++i) {
+    answers[i].resources.name = transport.name(rank_at(i));
+    require_sense(makes_sense(answers[i].resources), answers[i].resources.name);
+    given_ |= answers[i].given;
+  }
+  nodes_ = with_pools_joined(std::move(answers));
+}
+
+void Survey::measure() {
+  if (given_) return;
+  measure_speeds();
+  measure_links();
+}
+
+std::vector<NodeSpeed> Survey::time_together(std::span<const Rank> ranks) {
+  for (const Rank rank : ranks) {
+    if (rank != Rank::coordinator)
+      messenger_.send(rank, SurveyOrder{SurveyOrder::Kind::time_yourself});
+  }
+  std::vector<NodeSpeed> speeds(nodes_.size());
+  if (std::ranges::count(ranks, Rank::coordinator) > 0) speeds[0] = own_speed(own_);
+  for (const Rank rank : ranks) {
+    NodeSpeed& speed = speeds[index_of(rank)];
+    if (rank != Rank::coordinator) speed = messenger_.receive_as<NodeSpeed>(rank);
+    require_sense(makes_sense(speed), transport_.name(rank));
+  }
+  return speeds;
+}
+
+void Survey::measure_speeds() {
+  // In each turn, one node of every machine. Forked nodes are like the coordinator.
+  std::map<std::string, std::vector<Rank>> machines;
+  std::vector<std::vector<Rank>> turns;
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    std::vector<Rank>& mates = machines[nodes_[i].machine];
+    mates.push_back(rank_at(i));
+    if (i > 0 && nodes_[i].is_local()) continue;
+    turns.resize(std::max(turns.size(), mates.size()));
+    turns[mates.size() - 1].push_back(rank_at(i));
+  }
+  for (const std::vector<Rank>& turn : turns) {
+    const std::vector<NodeSpeed> speeds = time_together(turn);
+    for (const Rank rank : turn) nodes_[index_of(rank)].speed = speeds[index_of(rank)];
+  }
+
+  std::vector<Rank> crowded;
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    if (nodes_[i].is_local()) nodes_[i].speed = nodes_[0].speed;
+    if (machines[nodes_[i].machine].size() > 1) crowded.push_back(rank_at(i));
+  }
+  const std::vector<NodeSpeed> speeds = time_together(crowded);
+  for (const Rank rank : crowded) {
+    NodeResources& node = nodes_[index_of(rank)];
+    node.machine_speed = {};
+    for (const Rank mate : machines[node.machine]) {
+      node.machine_speed.read_bytes_per_s += speeds[index_of(mate)].read_bytes_per_s;
+      node.machine_speed.int8_products_per_s += speeds[index_of(mate)].int8_products_per_s;
+      node.machine_speed.float_products_per_s += speeds[index_of(mate)].float_products_per_s;
+    }
+  }
+}
+
+void Survey::measure_links() {
+  BestLinks best(nodes_);
+  for (uint32_t i = 1; i < nodes_.size(); ++i) {
+    if (i > 1 && nodes_[i].is_local()) {
+      nodes_[i].link = nodes_[1].link;
+      continue;
+    }
+    messenger_.send(rank_at(i), SurveyOrder{SurveyOrder::Kind::echo});
+    best.add(i, 0, measure_link(transport_, rank_at(i)));
+  }
+  // The coordinator may be the one on Wi-Fi, so each worker also tries its neighbours, in two
+  // rounds of pairs.
+  for (const uint32_t first : {1, 2}) {
+    std::vector<uint32_t> leaders;
+    for (uint32_t i = first; i + 1 < nodes_.size(); i += 2) {
+      if (nodes_[i + 1].is_local()) continue;
+      messenger_.send(rank_at(i + 1), SurveyOrder{SurveyOrder::Kind::echo, rank_at(i)});
+      messenger_.send(rank_at(i), SurveyOrder{SurveyOrder::Kind::probe_link, rank_at(i + 1)});
+      leaders.push_back(i);
+    }
+    for (const uint32_t i : leaders) best.add(i, i + 1, messenger_.receive_as<Link>(rank_at(i)));
+  }
+}
+
+bool Survey::recall(std::span<const NodeResources> earlier) {
+  if (given_) return true;
+  std::vector<NodeResources> nodes = nodes_;
+  for (NodeResources& node : nodes) {
+    const auto known = std::ranges::find(earlier, node.name, &NodeResources::name);
+    if (known == earlier.end()) return false;
+    node.speed = known->speed;
+    node.machine_speed = known->machine_speed;
+    node.link = known->link;
+  }
+  nodes_ = std::move(nodes);
+  return true;
+}
+
+std::vector<NodeResources> Survey::finish() {
+  for (size_t i = 1; i < nodes_.size(); ++i) {
+    messenger_.send(rank_at(i), SurveyOrder{SurveyOrder::Kind::finish});
+  }
+  return std::move(nodes_);
+}
+
+std::vector<NodeResources> survey_nodes(Transport& transport, const NodeOptions& own, Bytes kept) {
+  Survey survey(transport, own, kept);
+  survey.measure();
+  return survey.finish();
+}
+
+void answer_survey(Transport& transport, const NodeOptions& options, Bytes kept) {
+  Messenger messenger(transport);
+  messenger.send(Rank::coordinator, own_answer(options, transport, kept));
+  while (true) {
+    const auto order = messenger.receive_as<SurveyOrder>(Rank::coordinator);
+    if (order.kind > SurveyOrder::Kind::echo || index_of(order.peer) >= transport.node_count() ||
+        order.peer == transport.rank()) {
+      fail("the coordinator's survey is malformed. Run one version on all nodes.");
+    }
+    switch (order.kind) {
+      case SurveyOrder::Kind::finish: return;
+      case SurveyOrder::Kind::time_yourself:
+        messenger.send(Rank::coordinator, own_speed(options));
+        break;
+      case SurveyOrder::Kind::probe_link:
+        messenger.send(Rank::coordinator, measure_link(transport, order.peer));
+        break;
+      case SurveyOrder::Kind::echo: echo_link_probe(transport, order.peer); break;
+    }
+  }
 }
 
 }  // namespace caravan

@@ -2,63 +2,37 @@
 
 #include <algorithm>
 
+#include "plan/refusal.h"
+#include "plan/search.h"
+
 namespace caravan {
 namespace {
 
-// A context shorter than this is no use to someone who did not ask for it.
-constexpr uint32_t least_unasked_context = 256;
-
-// A process's measured size moves by some hundred KiB between runs, and a suggestion must survive
-// it.
-constexpr Bytes suggestion_margin_per_node = mebibytes(1);
-
-void size_nodes(Plan& plan, std::span<const NodeResources> nodes, uint32_t context) {
-  plan.capacity.context = context;
-  plan.nodes.clear();
-  for (const NodeResources& node : nodes) {
-    const Layout layout = lay_out(plan.assignment(rank_at(plan.nodes.size())), {node.threads});
-    plan.nodes.push_back(
-        {{}, layout.total() + node.overhead, layout.weight_bytes, layout.cache_bytes});
+std::string why_left_out(const Problem& problem, const Plan& plan, uint32_t index) {
+  const PlanWishes& wishes = problem.wishes();
+  const NodeResources& node = problem.nodes()[index];
+  if (!wishes.shares.empty()) return "its share is too small for any";
+  const double room = static_cast<double>(node.budget.count) - problem.idle_bytes(index) -
+                      problem.working_bytes(index, true);
+  if (room < problem.footprint().whole_bytes(problem.workload().all_parts()) / 100) {
+    return "it has too little memory to help";
   }
-}
-
-// In whole pages; 0 if none does.
-uint32_t longest_fitting_context(Plan plan, std::span<const NodeResources> nodes, Bytes budget) {
-  Range pages{0, plan.capacity.table_length()};
-  while (pages.size() > 1) {
-    const uint32_t middle = pages.begin + pages.size() / 2;
-    size_nodes(plan, nodes, middle * page_positions);
-    (plan.planned() <= budget ? pages.begin : pages.end) = middle;
+  if (wishes.split != Split::automatic || !plan.prediction.measured) {
+    return "there is nothing left for it";
   }
-  return pages.begin * page_positions;
-}
-
-std::string what_would_fit(Plan plan, std::span<const NodeResources> nodes, Bytes budget) {
-  const uint64_t margin = suggestion_margin_per_node.count * nodes.size();
-  const uint32_t context =
-      longest_fitting_context(plan, nodes, {budget.count - std::min(budget.count, margin)});
-  if (context > 0) return fmt::format("The longest context that fits is -c {}.", context);
-  size_nodes(plan, nodes, std::min(plan.capacity.context, page_positions));
-  return fmt::format(
-      "Even a context of {} takes {} with a safe margin. Use {}a smaller quantization or a smaller "
-      "model, or free memory.",
-      plan.capacity.context, to_string(plan.planned() + Bytes{margin}),
-      nodes.size() > 1 ? "fewer nodes, " : "");
-}
-
-[[noreturn]] void refuse(const Plan& plan, std::span<const NodeResources> nodes, Bytes budget) {
-  Bytes weights;
-  Bytes cache;
-  for (const NodePlan& node : plan.nodes) {
-    weights += node.weights;
-    cache += node.cache;
+  const NodeResources& busiest = problem.nodes()[index_of(plan.prediction.slowest)];
+  if (node.speed.time_share < busiest.speed.time_share) {
+    return fmt::format("it has its cores only {:.0f}% of the time, and would hold the others up",
+                       100 * node.speed.time_share);
   }
-  fail_as(ErrorKind::does_not_fit,
-          "the model needs {} ({} of weights, {} of cache for a context of {}, {} for processes "
-          "and scratch), but {} is available. {}",
-          to_string(plan.planned()), to_string(weights), to_string(cache), plan.capacity.context,
-          to_string(Bytes{plan.planned().count - (weights + cache).count}), to_string(budget),
-          what_would_fit(plan, nodes, budget));
+  if (node.speed.read_bytes_per_s < busiest.speed.read_bytes_per_s / 4) {
+    return "it is too slow to help";
+  }
+  if (node.link.latency_s < 2e-5 && node.machine_speed.known()) {
+    return "the other nodes of its machine already use all of its speed";
+  }
+  return fmt::format("its link ({:.0f} Mbit/s, {:.0f} us) would cost more than it saves",
+                     node.link.bytes_per_s * 8e-6, node.link.latency_s * 1e6);
 }
 
 }  // namespace
@@ -69,25 +43,31 @@ Bytes Plan::planned() const {
   return total;
 }
 
+Split Plan::split() const {
+  if (cut.stages.size() == 1) return Split::tensor;
+  return cut.stages.size() == cut.working.size() ? Split::pipeline : Split::mixed;
+}
+
 Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResources> nodes,
                const PlanWishes& wishes) {
-  std::vector<double> shares = wishes.shares;
-  if (shares.empty()) {
-    for (const NodeResources& node : nodes) shares.push_back(node.threads);
+  if (!wishes.shares.empty() && wishes.shares.size() != nodes.size()) {
+    fail_as(ErrorKind::usage, "--shares lists {} shares for {} nodes. Give one for each node.",
+            wishes.shares.size(), nodes.size());
   }
-  Plan plan{.cut = cut_program(*program, shares), .capacity = wishes.capacity};
-  plan.program = std::move(program);
-  plan.resources.assign(nodes.begin(), nodes.end());
-  size_nodes(plan, nodes, wishes.capacity.context);
-  if (plan.planned() > wishes.budget) {
-    const uint32_t context = longest_fitting_context(plan, nodes, wishes.budget);
-    if (wishes.context_is_fixed || context < least_unasked_context)
-      refuse(plan, nodes, wishes.budget);
-    size_nodes(plan, nodes, context);
+  const Search search(program, nodes, wishes);
+  std::optional<Plan> plan = search.best_plan();
+  if (!plan) throw explain_refusal(program, nodes, wishes);
+  if (plan->cut.working.size() < nodes.size()) {
+    const Problem problem = search.problem(plan->capacity);
+    for (uint32_t i = 0; i < nodes.size(); ++i) {
+      if (plan->cut.works(rank_at(i))) continue;
+      NodePlan& node = plan->nodes[i];
+      node.left_out = why_left_out(problem, *plan, i);
+      // Nothing is planned for one whose bare process is over its budget.
+      if (node.planned > node.budget) node.planned = node.scratch = {};
+    }
   }
-  const uint64_t spare = (wishes.budget.count - plan.planned().count) / nodes.size();
-  for (NodePlan& node : plan.nodes) node.budget = node.planned + Bytes{spare};
-  return plan;
+  return std::move(*plan);
 }
 
 }  // namespace caravan

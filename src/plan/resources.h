@@ -23,7 +23,10 @@ struct NodeSpeed {
   double read_bytes_per_s = 0;      ///< Weights multiplied by one token, from main memory.
   double int8_products_per_s = 0;   ///< Multiply-adds in a batch, with quantized weights.
   double float_products_per_s = 0;  ///< The same with floats.
-  CARAVAN_FIELDS(read_bytes_per_s, int8_products_per_s, float_products_per_s)
+  /// The part of the time in which it has its cores, despite a quota or other programs. The rates
+  /// above allow for it.
+  double time_share = 1;
+  CARAVAN_FIELDS(read_bytes_per_s, int8_products_per_s, float_products_per_s, time_share)
 
   bool known() const { return read_bytes_per_s > 0; }
 };
@@ -34,7 +37,8 @@ struct Link {
   double bytes_per_s = 0;  ///< In each direction, for all peers together; 0 if not measured.
   double message_s = 0;    ///< Processor time to send one message.
   double burst_bytes = 0;  ///< What a shaped link lets through at once after a pause.
-  CARAVAN_FIELDS(latency_s, bytes_per_s, message_s, burst_bytes)
+  bool shared = false;     ///< As on Wi-Fi: the rate is for all nodes and directions together.
+  CARAVAN_FIELDS(latency_s, bytes_per_s, message_s, burst_bytes, shared)
 
   bool known() const { return bytes_per_s > 0; }
 };
@@ -56,11 +60,14 @@ struct NodeResources {
   uint32_t cores = 1;
   std::string throttling;  ///< Why its processor is held back, in words; empty if it is not.
 
-  NodeSpeed speed;    ///< While the other nodes of its machine rest.
-  NodeSpeed crowded;  ///< While they all work; unknown if there are none.
+  NodeSpeed speed;          ///< While the other nodes of its machine rest.
+  NodeSpeed machine_speed;  ///< Of all those together; unknown if it is the only one.
   Link link;
   CARAVAN_FIELDS(isa, threads, overhead, budget, pools, host, machine, device, version, cores,
-                 throttling, speed, crowded, link)
+                 throttling, speed, machine_speed, link)
+
+  /// Whether it is the coordinator of a `--local` cluster, or was forked from it.
+  bool is_local() const { return name.starts_with("local:"); }
 };
 
 }  // namespace caravan

@@ -1,0 +1,85 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/job_flags.h"
+#include "cli/model_flags.h"
+#include "cli/plan_report.h"
+#include "engine/planning.h"
+#include "node/survey.h"
+#include "plan/described.h"
+#include "plan/like_figures.h"
+
+namespace caravan {
+namespace {
+
+// What a run's tokenizer takes of the coordinator, where there is none at hand to measure.
+constexpr uint64_t tokenizer_bytes_per_token = 100;
+
+struct PlanCommand {
+  JobOptions job;
+  std::optional<std::string> nodes;
+  std::optional<Link> link;
+};
+
+void declare(Flags& flags, PlanCommand& plan) {
+  add_job_flags(flags, plan.job);
+  flags.text("--nodes", "SIZE,...",
+             "Machines that you do not have yet, as in 1G,4x900M,pi4:4G,pi5:8G,gpu:24G",
+             plan.nodes);
+  flags.value("--link", "RATE,LATENCY", "Their links, as in 1gbit,100us or wifi",
+              [&plan](const std::string& text) { plan.link = describe_link(text); });
+  flags.number("--sequences", "Sequences at once, each with a whole context",
+               plan.job.engine.sequences, 1, max_sequences);
+  flags.then([&] {
+    plan.job.engine.step_outputs = plan.job.engine.sequences;
+    for (const char* real : {"--local", "--workers"}) {
+      if (plan.nodes && flags.given(real)) {
+        fail_as(ErrorKind::usage, "--nodes describes all machines, so {} cannot go with it.", real);
+      }
+    }
+  });
+}
+
+std::vector<NodeResources> real_nodes(Cluster& cluster, const PlanCommand& command) {
+  std::vector<NodeResources> nodes = survey_nodes(cluster.connect(), command.job.engine.node);
+  level_like_figures(nodes);
+  for (NodeResources& node : nodes) node.link = command.link.value_or(node.link);
+  return nodes;
+}
+
+void execute(const PlanCommand& command, const Output& output) {
+  EngineOptions options = command.job.engine;
+  std::vector<NodeResources> nodes;
+  std::unique_ptr<Cluster> cluster;
+  if (command.nodes) {
+    nodes = describe_nodes(*command.nodes, command.link.value_or(describe_link("1gbit")));
+  } else {
+    cluster = launch_cluster(command.job.launch, options.node);
+  }
+  const Checkpoint checkpoint = open_model_headers(command.job.model);
+  std::optional<Tokenizer> tokenizer;
+  if (cluster && checkpoint.read_tokenizer) {
+    tokenizer = tokenizer_of(checkpoint);
+  } else {
+    options.reserved += {tokenizer_bytes_per_token * checkpoint.spec.vocabulary_size};
+  }
+  if (cluster) nodes = real_nodes(*cluster, command);
+
+  try {
+    const Plan plan = plan_on_nodes(checkpoint, std::move(nodes), options);
+    output.text(plan_table(checkpoint, plan, options));
+    Json result = {{"fits", true}};
+    add_plan_fields(plan, result);
+    result["suggestions"] = Json::array();
+    output.result(result);
+  } catch (const Refusal& refusal) {
+    output.text(plan_table(checkpoint, refusal.details().attempt, options));
+    throw;
+  }
+}
+
+}  // namespace
+
+Action declare_plan(Flags& flags) { return make_action<PlanCommand>(flags, declare, execute); }
+
+}  // namespace caravan
