@@ -26,9 +26,11 @@ caravan_folder(backend caravan_program caravan_os)
 caravan_folder(comm caravan_os OpenSSL::SSL)
 caravan_folder(node caravan_backend caravan_comm caravan_model caravan_plan PkgConfig::xxhash)
 caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample caravan_hub)
-caravan_folder(cli caravan_engine CLI11::CLI11)
+caravan_folder(server caravan_engine OpenSSL::Crypto)
+caravan_folder(cli caravan_server CLI11::CLI11)
 
 include(cmake/kernels.cmake)
+include(cmake/server.cmake)
 
 add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)

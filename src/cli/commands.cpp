@@ -18,6 +18,7 @@ namespace {
 
 constexpr Command commands[] = {
     {"run", "Continues a text (the default command)", declare_run},
+    {"serve", "Answers OpenAI's API over HTTP", declare_serve},
     {"tokenize", "Prints a text's token ids", declare_tokenize},
     {"perplexity", "Scores a text as llama-perplexity does", declare_perplexity},
     {"bench", "Measures prompt and decoding speed", declare_bench},

@@ -34,6 +34,7 @@ Action make_action(Flags& flags, void (*declare)(Flags&, Options&),
 
 // Each adds its command's flags. The table in commands.cpp names them.
 Action declare_run(Flags& flags);
+Action declare_serve(Flags& flags);
 Action declare_tokenize(Flags& flags);
 Action declare_perplexity(Flags& flags);
 Action declare_bench(Flags& flags);

@@ -1,0 +1,140 @@
+#include "server/api/batch.h"
+
+#include <fmt/core.h>
+
+#include "os/stopwatch.h"
+
+namespace caravan {
+namespace {
+
+AnswerToken kept_token(const ScoredToken& token) {
+  return {
+      token.token, token.log_probability, {token.alternatives.begin(), token.alternatives.end()}};
+}
+
+HttpError refusal_error(Rejection refusal, const ServiceStatus& status) {
+  switch (refusal) {
+    case Rejection::queue_full:
+      return {429, "the queue is full. Try again soon, or raise --max-queue.", "queue_full"};
+    case Rejection::loading: return {503, "the model is still loading. Try again soon.", "loading"};
+    case Rejection::unavailable: return {503, status.problem, "node_lost"};
+    case Rejection::draining: break;
+  }
+  return {503, "the server is stopping.", "stopping"};
+}
+
+}  // namespace
+
+struct Batch::Mailbox {
+  explicit Mailbox(bool is_streamed) : streamed(is_streamed) {}
+
+  template <class Change>
+  void post(size_t index, bool urgent, const Change& change) {
+    {
+      const std::lock_guard lock(mutex);
+      change(news[index]);
+      if (!first_token_seconds && !news[index].tokens.empty())
+        first_token_seconds = watch.seconds();
+    }
+    if (urgent) bell.ring();
+  }
+
+  const bool streamed;
+  Bell bell;
+  Stopwatch watch;
+  std::mutex mutex;
+  std::map<size_t, Progress> news;
+  std::optional<Error> failure;
+  std::optional<double> first_token_seconds;
+};
+
+Batch::Batch(const ApiCall& call, size_t count, bool streamed, std::function<Request(size_t)> make)
+    : call_(call),
+      count_(count),
+      make_(std::move(make)),
+      mailbox_(std::make_shared<Mailbox>(streamed)),
+      window_(count == 1 ? 1 : call.service.status().plan->capacity.sequences) {
+  submit_more();
+  collect();
+}
+
+Admission Batch::submit(size_t index) {
+  const std::shared_ptr<Mailbox> box = mailbox_;
+  const auto on_error = [box, index](const Error& error) {
+    box->post(index, true, [&](Progress&) { box->failure = box->failure.value_or(error); });
+  };
+  Request request = make_(index);
+  if (auto* embedding = std::get_if<EmbeddingRequest>(&request)) {
+    const auto on_done = [box, index](PooledEmbedding result) {
+      box->post(index, true, [&](Progress& news) { news.embedding = std::move(result); });
+    };
+    return call_.service.submit(std::move(*embedding), {on_done, on_error});
+  }
+  GenerationListener listener;
+  listener.on_prompt_token = [box, index](const ScoredToken& token) {
+    box->post(index, false, [&](Progress& news) { news.prompt.push_back(kept_token(token)); });
+  };
+  listener.on_token = [box, index](const ScoredToken& token) {
+    box->post(index, false, [&](Progress& news) { news.tokens.push_back(kept_token(token)); });
+  };
+  listener.on_text = [box, index](std::string_view text) {
+    box->post(index, box->streamed, [&](Progress& news) {
+      if (news.tokens.empty()) news.tokens.emplace_back();
+      news.tokens.back().text += text;
+    });
+  };
+  const auto on_done = [box, index](Generation result) {
+    box->post(index, true, [&](Progress& news) { news.generation = std::move(result); });
+  };
+  return call_.service.submit(std::get<GenerationRequest>(std::move(request)), std::move(listener),
+                              {on_done, on_error});
+}
+
+void Batch::submit_more() {
+  for (; next_ < count_ && open_.size() < window_; ++next_) {
+    const Admission admission = submit(next_);
+    // A call that has begun waits for room.
+    if (admission.refusal == Rejection::queue_full && next_ > 0) return;
+    if (!admission.id) throw refusal_error(*admission.refusal, call_.service.status());
+    open_.try_emplace(next_, call_.service, *admission.id);
+  }
+}
+
+void Batch::collect() {
+  call_.http.wait(mailbox_->bell);
+  const std::lock_guard lock(mailbox_->mutex);
+  if (mailbox_->failure) throw Error(*mailbox_->failure);
+  for (auto entry = mailbox_->news.begin(); entry != mailbox_->news.end();) {
+    const auto current = entry++;
+    if (current->second.ended() || !current->second.tokens.empty()) {
+      news_.insert(mailbox_->news.extract(current));
+    }
+  }
+}
+
+void Batch::run(FunctionRef<void(size_t index, const Progress& progress)> on_progress) {
+  uint64_t prompt_tokens = 0;
+  uint64_t new_tokens = 0;
+  for (;; collect()) {
+    for (auto& [index, progress] : news_) {
+      const std::optional<Generation>& generation = progress.generation;
+      if ((generation && generation->finish == Generation::Finish::cancelled) ||
+          (progress.embedding && progress.embedding->values.empty())) {
+        throw refusal_error(Rejection::draining, {});
+      }
+      if (progress.embedding) prompt_tokens += progress.embedding->prompt_tokens;
+      if (generation) prompt_tokens += generation->prompt_tokens;
+      if (generation) new_tokens += generation->tokens.size();
+      if (progress.ended()) open_.erase(index);
+      on_progress(index, progress);
+    }
+    news_.clear();
+    submit_more();
+    if (open_.empty() && next_ == count_) break;
+  }
+  if (mailbox_->first_token_seconds) call_.metrics.add_first_token(*mailbox_->first_token_seconds);
+  call_.metrics.add_whole_answer(mailbox_->watch.seconds());
+  call_.http.note += fmt::format("{} prompt tokens, {} new", prompt_tokens, new_tokens);
+}
+
+}  // namespace caravan

@@ -1,0 +1,274 @@
+"""`caravan serve` under bad requests, slow clients, signals and lost nodes."""
+
+import http.client
+import json
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pytest
+from caravan_program import Caravan
+from served import CHAT, COMPLETIONS, ENDLESS, Reply, Served, read_reply, streamed_text, user
+from tiny_models import write_model
+from workers import PATIENCE_S, Workers, wait_for
+
+SHORT = {"prompt": "Hi", "max_tokens": 2}
+LONG = {**ENDLESS, "max_tokens": 1500, "seed": 3}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("operation") / "tiny"
+    return write_model(folder, tokenizer=True, vocab_size=267, num_hidden_layers=2)
+
+
+@pytest.fixture(scope="module")
+def server(caravan: Caravan, model: Path) -> Iterator[Served]:
+    options = ["-c", 64, "--max-body-size", "64K", "--cors-origin", "http://app.test/"]
+    options += ["--parallel", 1, "--max-queue", 1, "--allowed-host", "Proxy.test"]
+    with Served(caravan, model.parent / "log", "-m", model, *options) as served:
+        yield served
+
+
+def reply_on(connection: socket.socket) -> Reply:
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return read_reply(response)
+
+
+def head(*headers: str) -> bytes:
+    return "\r\n".join(
+        [f"POST {COMPLETIONS} HTTP/1.1", "Host: localhost", *headers, "", ""]
+    ).encode()
+
+
+@pytest.mark.parametrize(
+    "sent, status",
+    [
+        (b"\x16\x03\x01 no HTTP\r\n\r\n", 400),
+        (head("X-Long: " + "a" * 20000), 431),
+        (head(*["X-Many: " + "a" * 100] * 200), 431),
+        (head("Content-Length: 70000", "Expect: 100-continue"), 413),
+        (head("Content-Length: 900000") + b" " * 900000, 413),
+        (head("Transfer-Encoding: chunked") + (b"1000\r\n" + b" " * 4096 + b"\r\n") * 17, 413),
+        (head("Content-Length: 2", "Content-Length: 3") + b"{}", 400),
+        (head("Content-Length: 2") + b"{]", 400),
+        (head("Content-Length: 2") + b"[]", 400),
+        (head("Content-Length: 60000") + b"[" * 60000, 400),
+        (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405),
+        (b"GET /nothing HTTP/1.0\r\n\r\n", 404),
+    ],
+    ids=lambda value: str(value) if isinstance(value, int) else "",
+)
+def test_a_bad_request_gets_a_json_error(server: Served, sent: bytes, status: int) -> None:
+    with server.connect() as connection:
+        connection.sendall(sent)
+        reply = reply_on(connection)
+    assert reply.status == status and reply.json["error"]["message"]
+    assert server.request(COMPLETIONS, SHORT).status == 200
+
+
+def test_one_connection_takes_continue_chunks_and_more(server: Served) -> None:
+    body = json.dumps(SHORT).encode()
+    with server.connect() as connection:
+        connection.sendall(head(f"Content-Length: {len(body)}", "Expect: 100-continue"))
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert reply_on(connection).status == 200
+        chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body) + b"0\r\n\r\n"
+        for byte in head("Transfer-Encoding: chunked") + chunks:
+            connection.sendall(bytes([byte]))
+        assert reply_on(connection).json["usage"]["prompt_tokens"] == 2
+        connection.sendall(b"GET /health HTTP/1.1\r\n\r\nGET /health HTTP/1.0\r\n\r\n")
+        assert connection.makefile("rb").read().count(b"200 OK") == 2
+
+
+@pytest.mark.parametrize(
+    "headers, status",
+    [
+        ({"Host": "rebound.test:8080"}, 403),
+        ({"Host": "127.0.0.1.rebound.test"}, 403),
+        ({"Host": "proxy.test:443"}, 200),
+        ({"Host": "[::1]:8080"}, 200),
+        ({"Origin": "http://other.test"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:1", "Origin": "http://localhost:2"}, 403),
+        ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
+    ],
+)
+def test_other_sites_are_kept_out(server: Served, headers: dict[str, str], status: int) -> None:
+    reply = server.request(COMPLETIONS, SHORT, headers)
+    assert reply.status == status and "Access-Control-Allow-Origin" not in reply.headers
+
+
+def test_a_named_origin_is_let_in(server: Served) -> None:
+    origin = {"Origin": "http://app.test", "Access-Control-Request-Headers": "authorization"}
+    asked = server.request(CHAT, None, origin, "OPTIONS")
+    assert (asked.status, asked.headers["Access-Control-Allow-Headers"]) == (204, "authorization")
+    assert (
+        server.request(CHAT, {}, origin).headers["Access-Control-Allow-Origin"] == "http://app.test"
+    )
+
+
+def test_a_full_queue_says_when_to_come_back(server: Served) -> None:
+    with closing(server.send(COMPLETIONS, ENDLESS)) as running:
+        server.await_load(running=1)
+        with closing(server.send(COMPLETIONS, SHORT)) as waiting:
+            server.await_load(running=1, waiting=1)
+            refused = server.request(COMPLETIONS, {**SHORT, "stream": True})
+            assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+            running.close()
+            assert waiting.getresponse().status == 200
+
+
+def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    (tmp_path / "keys").write_text("# Ours, all\r\nfiled-1\r\n\r\n filed-2 \r\n", encoding="utf-16")
+    options = ["-m", model, "--api-key", "given", "--api-key-file", tmp_path / "keys"]
+    with Served(caravan, tmp_path / "log", *options) as keyed:
+
+        def status(header: str, value: str) -> int:
+            return keyed.request(
+                CHAT, {"messages": user("secret"), "max_tokens": 1}, {header: value}
+            ).status
+
+        assert status("Authorization", "Bearer given") == status("X-API-Key", "filed-1") == 200
+        assert status("authorization", "bearer filed-2") == 200
+        for wrong in ("", "Bearer ", "Bearer give", "Bearer given2", "Basic given", "Bearer all"):
+            assert status("Authorization", wrong) == 401
+        assert keyed.request("/metrics").status == keyed.request("/cluster").status == 401
+        assert keyed.request(CHAT, {"messages": "secret"}, {"X-API-Key": "given"}).status == 400
+        wait_for(lambda: f"{CHAT} 400" in keyed.log(), keyed.log)
+        assert not any(word in keyed.log() for word in ("secret", "given", "filed"))
+    with Served(caravan, tmp_path / "log", "-m", model, env={"CARAVAN_API_KEY": "set"}) as keyed:
+        assert [
+            keyed.request("/v1/models", None, {"X-API-Key": k}).status for k in ("set", "x")
+        ] == [200, 401]
+    assert "holds no key" in caravan.error(2, "serve", "-m", model, "--api-key", "")
+
+
+def test_a_port_in_use_is_named(caravan: Caravan, model: Path, server: Served) -> None:
+    assert f":{server.port}" in caravan.error(1, "serve", "-m", model, "--port", server.port)
+
+
+def test_slow_clients_time_out(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--timeout", 1) as strict:
+        with strict.connect() as silent, strict.connect() as halting, strict.connect() as deaf:
+            halting.sendall(head("Content-Length: 50") + b"{")
+            body = json.dumps({**ENDLESS, "stream": True, "logprobs": 64}).encode()
+            deaf.sendall(head(f"Content-Length: {len(body)}") + body)
+            assert strict.request(COMPLETIONS, SHORT).status == 200
+            assert reply_on(halting).status == 408
+            assert silent.recv(1) == b""
+            wait_for(lambda: "the client left" in strict.log(), strict.log)
+            strict.await_load(running=0)
+
+
+def test_connections_are_limited(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--max-connections", 3) as small:
+        with ExitStack() as held:
+            # Each holds its place once it is told to go on.
+            def hold() -> bool:
+                connection = held.enter_context(small.connect())
+                connection.sendall(head("Content-Length: 9", "Expect: 100-continue"))
+                return b"100 Continue" in connection.recv(100)
+
+            for _ in range(3):
+                wait_for(hold, "a place")
+            refused = small.request("/v1/models")
+            assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+        small.await_health(200)
+        with ExitStack() as held:
+            for _ in range(3):
+                held.enter_context(small.connect()).sendall(b"GET /hea")
+            small.await_health(200)
+
+
+def test_sigterm_lets_answers_end(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, checked=False) as stopping:
+        with stopping.connect() as idle:
+            events = stopping.events(COMPLETIONS, **LONG, stream_options={"include_usage": True})
+            next(events)
+            stopping.process.send_signal(signal.SIGTERM)
+            *_, usage, done = events
+            assert (usage["usage"]["completion_tokens"], done) == (LONG["max_tokens"], "[DONE]")
+            assert stopping.process.wait(PATIENCE_S) == 0 and idle.recv(1) == b""
+
+
+def test_a_drain_has_a_limit(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--drain-timeout", 0) as stopping:
+        with closing(stopping.send(COMPLETIONS, ENDLESS)) as endless:
+            stopping.await_load(running=1)
+            stopping.process.send_signal(signal.SIGTERM)
+            assert read_reply(endless.getresponse()).json["error"]["code"] == "stopping"
+        assert stopping.process.wait(PATIENCE_S) == 0
+
+
+def test_f20_health_follows_the_nodes(
+    caravan: Caravan, model: Path, tmp_path: Path, workers: Workers
+) -> None:
+    worker = workers.start()
+    worker.freeze()
+    options = ["-m", model, "-c", 64, "--split", "tensor", "--peer-timeout", 60, *workers.flags()]
+    with Served(caravan, tmp_path / "log", *options, ready=False) as cluster:
+        loading = cluster.request("/health")
+        assert (loading.status, loading.json["status"]) == (503, "loading")
+        assert cluster.request(COMPLETIONS, SHORT).status == 503
+        worker.thaw()
+        cluster.await_health(200)
+        assert cluster.get("/health")["lost_nodes"] == []
+        worker.kill()
+        wait_for(lambda: cluster.get("/health")["lost_nodes"] == [worker.address], cluster.log)
+        assert cluster.request(COMPLETIONS, SHORT).status == 200
+
+
+def test_f18_a_stream_outlives_a_worker(
+    caravan: Caravan, model: Path, tmp_path: Path, workers: Workers
+) -> None:
+    worker = workers.start()
+    options = ["-m", model, "-c", 64, "--split", "tensor", *workers.flags()]
+    with Served(caravan, tmp_path / "log", *options, checked=False) as cluster:
+        with closing(cluster.events(COMPLETIONS, **ENDLESS, seed=3)) as stream:
+            events: list[Any] = list(islice(stream, 5))
+            worker.kill()
+            while cluster.get("/cluster")["recoveries"] == 0:
+                events += islice(stream, 20)
+            lost_at = cluster.get("/cluster")["steps"]
+            events += islice(stream, lost_at + 20)
+        text = streamed_text(events)
+        whole = cluster.post(COMPLETIONS, **{**LONG, "max_tokens": 4 * len(events)})
+        assert len(events) > lost_at and whole["choices"][0]["text"].startswith(text)
+
+
+def test_f18_service_returns_with_a_needed_worker(
+    caravan: Caravan, tmp_path: Path, workers: Workers
+) -> None:
+    sizes = {
+        "hidden_size": 512,
+        "intermediate_size": 4096,
+        "num_hidden_layers": 2,
+        "vocab_size": 267,
+    }
+    large = write_model(tmp_path / "large", tokenizer=True, **sizes)
+    worker = workers.start()
+    options = ["-m", large, "-c", 64, "--shares", "0,1", *workers.flags()]
+    with Served(caravan, tmp_path / "log", *options) as roomy:
+        expected = roomy.post(COMPLETIONS, **SHORT, seed=1)["choices"]
+        own, other = roomy.get("/cluster")["nodes"]
+    worker.restart()
+    too_little = own["planned_bytes"] + other["weight_bytes"] // 2
+    with Served(caravan, tmp_path / "log", *options, "--memory", too_little) as cluster:
+        stream = cluster.events(COMPLETIONS, **ENDLESS)
+        next(stream)
+        worker.kill()
+        *_, last = stream
+        assert worker.address in last["error"]["message"]
+        cluster.await_health(503)
+        assert cluster.request("/health").json["lost_nodes"] == [worker.address]
+        assert cluster.request(COMPLETIONS, SHORT).status == 503
+        worker.restart()
+        cluster.await_health(200)
+        assert cluster.post(COMPLETIONS, **SHORT, seed=1)["choices"] == expected
