@@ -7,8 +7,8 @@ FOLDER =
 # Debian's own, which sees the modules that apt installs.
 PYTHON = /usr/bin/python3
 
-# A compiler takes up to 700 MB for one file, and 2 GB for a whole folder at once.
-JOBS = $(shell scripts/count-jobs 700)
+# A compiler takes up to 1 GB for a dozen files at once, and 2 GB for a whole folder.
+JOBS = $(shell scripts/count-jobs 1000)
 UNITY_JOBS = $(shell scripts/count-jobs 2000)
 
 sources = $(shell find $(wildcard include src tests bench) -name '*.cpp' -o -name '*.h')

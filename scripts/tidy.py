@@ -38,13 +38,21 @@ class Unit:
     flags: list[str]
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """CMake compiles several files as one by including them all."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 def read_flags(build: Path) -> dict[Path, list[str]]:
     """The flags that decide how each file of a configured build is parsed."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         wanted = re.compile(r"-(D|I|isystem|m|std=|W(?!error))")
-        flags[Path(entry["file"]).resolve()] = [word for word in words if wanted.match(word)]
+        for path in sources_in(Path(entry["file"])):
+            flags[path.resolve()] = [word for word in words if wanted.match(word)]
     return flags
 
 
