@@ -6,9 +6,9 @@
 namespace caravan {
 namespace {
 
-class Workload {
+class BenchmarkWork {
  public:
-  Workload(Engine& engine, const BenchmarkSettings& settings)
+  BenchmarkWork(Engine& engine, const BenchmarkSettings& settings)
       : engine_(engine), settings_(settings) {}
 
   /// Feeds each sequence `tokens` tokens, `times` over, and gives the tokens per second.
@@ -48,7 +48,7 @@ class Workload {
 }  // namespace
 
 BenchmarkResult run_benchmark(Engine& engine, const BenchmarkSettings& settings) {
-  Workload workload(engine, settings);
+  BenchmarkWork workload(engine, settings);
   // All memory was touched at load, so one token warms what is left.
   workload.measure(0, 1, 1);
   BenchmarkResult result;
