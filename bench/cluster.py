@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures Caravan on lab hosts, beside llama.cpp's RPC and distributed-llama, in interleaved rounds.
+"""Measures Caravan on lab hosts, in interleaved rounds with llama.cpp's RPC and distributed-llama.
 
 It needs root and two cores. Models that are missing are made in --work. Results collect there too,
 so suites can run apart; --docs then writes the table.

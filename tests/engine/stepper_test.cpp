@@ -13,6 +13,7 @@
 #include "model/model.h"
 #include "model/random_weights.h"
 #include "node/orders.h"
+#include "program/validate.h"
 #include "sample/candidates.h"
 #include "sample/logits.h"
 #include "sched/scheduler.h"
@@ -54,6 +55,7 @@ class SteppedCluster {
     plan.cut = cut_program(*plan.program, stages);
     plan.capacity = {256, 4, 70, 6, CacheType::f16};
     for (size_t i = 0; i < stages[0].proportions.size(); ++i) {
+      validate_assignment(plan.assignment(rank_at(i)), rank_at(i), plan.cut.stage_of.size());
       nodes_.push_back(std::make_unique<Node>(plan.assignment(rank_at(i)), NodeOptions(),
                                               links.end(rank_at(i))));
       load(model, *nodes_.back());

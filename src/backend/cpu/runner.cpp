@@ -161,7 +161,7 @@ bool Runner::resume(Batch& batch) {
 
 // Whether this is a product whose result alone is gathered next, and is worth two writes.
 bool Runner::stripes(const Machine& machine) const {
-  if (halved_ || !assignment_.gathers() || machine.operation + 1 == operations_.end) return false;
+  if (!assignment_.gathers() || machine.operation + 1 == operations_.end) return false;
   const auto* project = std::get_if<Project>(&program_.operations[machine.operation]);
   const auto* gather = std::get_if<Gather>(&program_.operations[machine.operation + 1]);
   return project != nullptr && gather != nullptr && gather->buffers.size() == 1 &&
