@@ -127,6 +127,7 @@ def test_the_default_deadlines(job: Job, lab: Lab, workers: Workers, fault: str)
     assert seconds < FAULTS[fault].limit_s
 
 
+@pytest.mark.slow
 def test_a_link_cut_only_between_two_workers(job: Job, lab: Lab, workers: Workers) -> None:
     first, second = start_on_hosts(lab, workers, 2)
     # Frames for a hardware address that nobody has vanish without an error.
