@@ -44,6 +44,8 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
   });
   flags.size("--memory", "The budget of this machine's nodes together, as in 900M or 1.5G",
              job.engine.memory);
+  flags.toggle("--stream-weights", "Reads from disk, for each token, the weights that do not fit",
+               job.engine.stream_weights);
 }
 
 void settle_job(JobOptions& job, const Flags& flags) {

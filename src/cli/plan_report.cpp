@@ -169,6 +169,7 @@ void add_plan_fields(const Plan& plan, Json& result) {
                      {"budget_bytes", node.budget.count},
                      {"planned_bytes", node.planned.count},
                      {"weight_bytes", node.weights.count},
+                     {"streamed_bytes", node.streamed.count},
                      {"kv_bytes", node.cache.count},
                      {"scratch_bytes", node.scratch.count}});
     if (!node.left_out.empty()) nodes.back()["left_out"] = node.left_out;

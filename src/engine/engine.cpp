@@ -24,10 +24,10 @@ Engine::Engine(const Checkpoint& checkpoint, Transport& transport, const EngineO
 void Engine::replan_and_load() {
   stepper_.reset();
   node_.reset();
-  loader_.set_aside();
+  const Bytes kept = loader_.set_aside();
   scheduler_.restart();
   transport_ = &cluster_.connect();
-  plan_ = plan_job(checkpoint_, *transport_, options_, &plan_);
+  plan_ = plan_job(checkpoint_, *transport_, options_, &plan_, kept);
   load_plan(listener_.on_loading);
   to_recompute_ = scheduler_.tokens_waiting();
   if (listener_.on_recovered) listener_.on_recovered();

@@ -15,6 +15,7 @@ struct EngineOptions {
   NodeOptions node;  ///< The coordinator's own.
   std::vector<double> shares;
   std::optional<Bytes> memory;  ///< For this machine's nodes together; by default what is usable.
+  bool stream_weights = false;  ///< Whether weights that do not fit are read from disks.
   Bytes reserved;               ///< What the caller will still allocate in this process.
 
   std::optional<uint32_t> context;

@@ -114,6 +114,7 @@ void add_own_limits(std::vector<NodeResources>& nodes, const EngineOptions& opti
 PlanWishes wishes_of(const Program& program, std::span<const NodeResources> nodes,
                      const EngineOptions& options) {
   PlanWishes wishes{.split = options.split, .goal = options.goal};
+  wishes.may_stream = options.stream_weights;
   const uint32_t reading_threads = nodes[0].host.empty() ? nodes[0].cores : loading_threads();
   wishes.buffers = [&options, reading_threads](const Assignment& assignment) {
     return node_buffers(assignment, options.share_cache, reading_threads);

@@ -10,8 +10,7 @@ namespace {
 
 [[noreturn]] void serve_plan(Transport& transport, const NodeOptions& options,
                              WeightReceiver& weights) {
-  weights.set_aside();
-  answer_survey(transport, options);
+  answer_survey(transport, options, weights.set_aside());
   const Assignment assignment = receive_assignment(transport, options);
   std::optional<Node> node;
   weights.receive(assignment, transport,

@@ -4,6 +4,7 @@
 
 #include "plan/refusal.h"
 #include "plan/search.h"
+#include "plan/streamed_plan.h"
 
 namespace caravan {
 namespace {
@@ -56,6 +57,7 @@ Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResou
   }
   const Search search(program, nodes, wishes);
   std::optional<Plan> plan = search.best_plan();
+  if (!plan && wishes.may_stream) plan = streamed_plan(program, nodes, wishes);
   if (!plan) throw explain_refusal(program, nodes, wishes);
   if (plan->cut.working.size() < nodes.size()) {
     const Problem problem = search.problem(plan->capacity);

@@ -40,6 +40,7 @@ struct PlanWishes {
   std::function<Bytes(const Assignment&)> buffers;
   std::vector<Alternative> alternatives;  ///< The best first.
   bool wants_suggestions = true;
+  bool may_stream = false;  ///< Whether weights that do not fit may be read from disks.
 };
 
 struct NodePlan {
@@ -48,8 +49,9 @@ struct NodePlan {
   Bytes weights;  ///< In memory.
   Bytes cache;
   Bytes scratch;
-  Bytes streamed;        ///< Weights that it reads from its disk as they are needed.
-  std::string left_out;  ///< Why it does not work; empty if it does.
+  Bytes streamed;                      ///< Weights that it reads from its disk as they are needed.
+  std::string left_out;                ///< Why it does not work; empty if it does.
+  std::optional<Bytes> weight_memory;  ///< For its Assignment, if any node streams.
 };
 
 /// What takes most of a token's time.
@@ -74,7 +76,11 @@ struct Plan {
   std::vector<NodeResources> resources;  ///< What it was made for.
   Prediction prediction;
 
-  Assignment assignment(Rank rank) const { return {program, cut, rank, capacity}; }
+  Assignment assignment(Rank rank) const {
+    const bool sized = index_of(rank) < nodes.size();
+    return {program, cut, rank, capacity,
+            sized ? nodes[index_of(rank)].weight_memory : std::nullopt};
+  }
   Bytes planned() const;
   /// Never `automatic`. One node alone counts as `tensor`.
   Split split() const;

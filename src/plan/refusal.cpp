@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/search.h"
+#include "plan/streamed_plan.h"
 
 namespace caravan {
 namespace {
@@ -108,6 +109,11 @@ class Adviser {
                        another.budget.count >> 20);
   }
 
+  std::string streaming() const {
+    if (wishes_.may_stream || !streamed_plan(program_, nodes_, wishes_)) return "";
+    return "It runs, at the speed of the disk, with --stream-weights.";
+  }
+
  private:
   bool fits(const PlanWishes& wishes) const {
     return Search(program_, nodes_, wishes).finds_plan();
@@ -175,7 +181,7 @@ Refusal explain_refusal(const std::shared_ptr<const Program>& program,
     if (!context.empty()) details.suggestions.push_back(context);
     for (const std::string& suggestion :
          {adviser.free_choice(), adviser.cache_type(), adviser.other_form(), adviser.more_memory(),
-          adviser.more_nodes()}) {
+          adviser.more_nodes(), adviser.streaming()}) {
       if (suggestion.empty()) continue;
       details.suggestions.push_back(suggestion);
       advice += "\n" + suggestion;
