@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <ctime>
 #include <thread>
 
@@ -43,6 +44,15 @@ void evict_from_caches(std::span<std::byte> memory) {
 #else
   touch_pages(memory);
 #endif
+}
+
+// All threads and nodes of a machine have one clock, and so start reading at the same moment, as
+// they do in a run. Otherwise each would have the bus while the others evict.
+void await_next_tick() {
+  using Clock = std::chrono::steady_clock;
+  const auto tick = std::chrono::ceil<std::chrono::milliseconds>(Clock::now());
+  while (Clock::now() < tick) {
+  }
 }
 
 double thread_seconds() {
@@ -88,6 +98,7 @@ class ThreadProbe {
   double reading_rate() {
     const uint64_t tile = tile_bytes(WeightType::q4_0, probe_columns);
     evict_from_caches(weights_);
+    await_next_tick();
     const Stopwatch watch;
     uint64_t done = 0;
     for (; done + tile <= weights_.size(); done += tile) {
@@ -128,9 +139,7 @@ NodeSpeed all_together(std::span<const NodeSpeed> threads) {
           total.float_products_per_s * factor, std::min(cores / cores_due, 1.0)};
 }
 
-}  // namespace
-
-NodeSpeed measure_speed(const KernelSet& kernels, uint32_t threads) {
+NodeSpeed measure_once(const KernelSet& kernels, uint32_t threads) {
   const uint64_t input_bytes = sizeof(float) * probe_columns * probe_tokens;
   const uint64_t part = kibibytes(4096 / threads / 4 * 4 + 96).count;
   const Mapping memory({input_bytes + part * threads}, Mapping::Sharing::alone);
@@ -149,6 +158,16 @@ NodeSpeed measure_speed(const KernelSet& kernels, uint32_t threads) {
     probe(0);
   }
   return all_together(speeds);
+}
+
+}  // namespace
+
+NodeSpeed measure_speed(const KernelSet& kernels, uint32_t threads) {
+  const NodeSpeed first = measure_once(kernels, threads);
+  if (first.time_share == 1) return first;
+  // What took its cores may have been a moment's work.
+  const NodeSpeed second = measure_once(kernels, threads);
+  return second.time_share > first.time_share ? second : first;
 }
 
 }  // namespace caravan

@@ -12,7 +12,8 @@ constexpr double decoding_depth = 64;
 constexpr double prompt_tokens = 512;
 
 // Norms, rotations, quantizing and handing out tasks, beside the products that the survey times.
-constexpr double other_work_factor = 1.06;
+// This is fitted to a 1B model on one core.
+constexpr double other_work_factor = 1.15;
 constexpr double seconds_per_layer = 4e-6;
 
 // Hidden activations of this size travel in two writes, the first while the rest is computed.
