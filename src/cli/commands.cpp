@@ -25,6 +25,7 @@ constexpr Command commands[] = {
     {"worker", "Lends this machine to one job after another", declare_worker},
     {"key", "Makes the cluster's key, and prints the line to run on each worker", declare_key},
     {"plan", "Shows who would hold what, and the speed to expect", declare_plan},
+    {"nodes", "Checks workers: their resources, links and test hash", declare_nodes},
     {"inspect", "Says what a file is", declare_inspect},
     {"pull", "Downloads a model", declare_pull},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},
@@ -60,6 +61,9 @@ int report_failure(const Error& error, bool json) {
     Json result = {{"error", details}};
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
       add_refusal_fields(*refusal, result);
+    }
+    if (const auto* partial = dynamic_cast<const ErrorWithResult*>(&error)) {
+      result.update(partial->result());
     }
     // Not through `Output`: the failure may be that it cannot be written.
     std::puts(to_json_text(result).c_str());

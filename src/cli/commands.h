@@ -21,6 +21,18 @@ class Output {
   bool json_;
 };
 
+/// A failure whose JSON object also has the fields of a result.
+class ErrorWithResult : public Error {
+ public:
+  ErrorWithResult(const Error& error, std::shared_ptr<const Json> result)
+      : Error(error), result_(std::move(result)) {}
+
+  const Json& result() const { return *result_; }
+
+ private:
+  std::shared_ptr<const Json> result_;
+};
+
 /// A command at work on the values that its flags were given.
 using Action = std::function<void(const Output&)>;
 
@@ -44,6 +56,7 @@ Action declare_pull(Flags& flags);
 Action declare_quantize(Flags& flags);
 Action declare_worker(Flags& flags);
 Action declare_key(Flags& flags);
+Action declare_nodes(Flags& flags);
 
 /// The whole program. Returns its exit status.
 int run_command_line(std::vector<std::string> arguments);

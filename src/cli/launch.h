@@ -18,6 +18,7 @@ struct LaunchOptions {
 };
 
 void add_launch_flags(Flags& flags, LaunchOptions& launch);
+void add_peer_timeout_flag(Flags& flags, std::chrono::milliseconds& timeout);
 
 /// Call it before starting threads or opening a model: it may fork.
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node);

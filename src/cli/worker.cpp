@@ -9,6 +9,7 @@
 #include "cli/job_flags.h"
 #include "cli/terminal.h"
 #include "cli/worker_flags.h"
+#include "comm/discovery.h"
 #include "comm/tcp/standing_worker.h"
 #include "kernels/kernel_set.h"
 #include "node/weight_cache.h"
@@ -85,6 +86,11 @@ void lend_machine(const WorkerCommand& command, const Output& output) {
         "key` on the coordinator, and here the line that it prints.");
   } else if (!key) {
     print_note("warning: there is no key, so anybody who can reach this port can use this worker.");
+  }
+  std::optional<Announcement> announcement;
+  if (!worker.on_loopback_only()) {
+    const std::string& problem = announcement.emplace(worker.address().port).problem();
+    if (!problem.empty()) print_note("note: " + problem);
   }
   print_note(fmt::format("listening on {}", to_string(worker.address())));
   print_note(describe_cache(command.node));

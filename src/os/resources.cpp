@@ -157,7 +157,14 @@ std::string processor_throttling(const std::string& root) {
   uint32_t bits = 0;
   file >> std::hex >> bits;
   if ((bits & 0x1) != 0) return "its supply voltage is too low";
-  return (bits & 0xE) != 0 ? "it is too hot" : "";
+  if ((bits & 0xE) != 0) return "it is too hot";
+
+  // The current frequency says nothing, since an idle processor is slow too.
+  const std::string cpufreq = root + "/sys/devices/system/cpu/cpu0/cpufreq/";
+  const uint64_t best_khz = number_in(cpufreq + "cpuinfo_max_freq").value_or(0);
+  const uint64_t cap_khz = number_in(cpufreq + "scaling_max_freq").value_or(best_khz);
+  if (10 * cap_khz >= 9 * best_khz) return "";
+  return fmt::format("its clock is capped at {} of {} MHz", cap_khz / 1000, best_khz / 1000);
 }
 
 std::string host_name() {

@@ -30,7 +30,7 @@ void validate_axis(const Axis& axis, const Program& program) {
 }
 
 void validate_buffer(const Buffer& buffer, const Program& program) {
-  // Only the angles of a model that turns nothing have no length.
+  // An axis may be empty, as a dense model's experts are.
   require_valid(existing(program.axes, buffer.axis).length > 0 || buffer.storage == Storage::rows,
                 "a buffer has values");
   require_valid(buffer.storage <= Storage::routing && buffer.reach <= Reach::all &&
