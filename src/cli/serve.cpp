@@ -49,6 +49,15 @@ std::string default_model_name(std::string given) {
   return given.substr(given.rfind('/') + 1);
 }
 
+// A note, not a failure: completions need no template, and some templates insist on tools.
+void note_unusable_template(const ServedModel& model) {
+  try {
+    render_chat(single_turn("Hello"), model.tokenizer, model.chat);
+  } catch (const Error& error) {
+    print_note(fmt::format("note: a plain chat will be refused: {}", error.what()));
+  }
+}
+
 ServedModel served_model(const ServeOptions& options, const Checkpoint& checkpoint) {
   ServedModel model{.names = options.names,
                     .tokenizer = tokenizer_of(checkpoint),
@@ -62,6 +71,7 @@ ServedModel served_model(const ServeOptions& options, const Checkpoint& checkpoi
     model.chat.template_text =
         decode_text(read_file(*options.template_file, max_chat_template_size));
   }
+  note_unusable_template(model);
   model.format = detect_reply_format(model.tokenizer, model.chat);
   return model;
 }

@@ -24,6 +24,13 @@ Json health_of(const ServiceStatus& status) {
 
 Json if_measured(double figure) { return figure > 0 ? Json(figure) : Json(); }
 
+/// The first, and one past the last; null for a node that does not work.
+Json layers_json(const Cut& cut, size_t node) {
+  if (cut.stage_of[node] == Cut::no_stage) return {};
+  const Range layers = cut.stages[cut.stage_of[node]].layers;
+  return Json::array({layers.begin, layers.end});
+}
+
 Json cluster_nodes(const ServiceStatus& status) {
   const Plan& plan = *status.plan;
   Bytes weights;
@@ -37,6 +44,8 @@ Json cluster_nodes(const ServiceStatus& status) {
                      {"host", resources.host},
                      {"device", resources.device},
                      {"isa", resources.isa},
+                     {"layers", layers_json(plan.cut, i)},
+                     {"left_out", planned.left_out.empty() ? Json() : Json(planned.left_out)},
                      {"threads", resources.threads},
                      {"share", static_cast<double>(planned.weights.count) /
                                    static_cast<double>(std::max<uint64_t>(weights.count, 1))},
@@ -70,22 +79,26 @@ std::string health_json(const ServiceStatus& status, bool details) {
 
 std::string cluster_json(const ServiceStatus& status, const std::string& model_name) {
   const ServiceCounters& total = status.counters;
+  const Prediction& prediction = status.plan->prediction;
   Json cluster = health_of(status);
-  cluster.update({{"model", model_name},
-                  {"context", status.plan->capacity.context},
-                  {"sequences", status.plan->capacity.sequences},
-                  {"running", status.running},
-                  {"waiting", status.waiting},
-                  {"pages", status.pages},
-                  {"pages_in_use", status.pages_in_use},
-                  {"pages_cached", status.pages_cached},
-                  {"prompt_tokens", total.prompt_tokens},
-                  {"generated_tokens", total.generated_tokens},
-                  {"busy_s", total.busy_seconds},
-                  {"steps", total.steps},
-                  {"preemptions", total.preemptions},
-                  {"recoveries", total.recoveries},
-                  {"nodes", cluster_nodes(status)}});
+  cluster.update(
+      {{"model", model_name},
+       {"split", name_of(status.plan->split())},
+       {"predicted_tokens_per_s", prediction.measured ? Json(prediction.tokens_per_s) : Json()},
+       {"context", status.plan->capacity.context},
+       {"sequences", status.plan->capacity.sequences},
+       {"running", status.running},
+       {"waiting", status.waiting},
+       {"pages", status.pages},
+       {"pages_in_use", status.pages_in_use},
+       {"pages_cached", status.pages_cached},
+       {"prompt_tokens", total.prompt_tokens},
+       {"generated_tokens", total.generated_tokens},
+       {"busy_s", total.busy_seconds},
+       {"steps", total.steps},
+       {"preemptions", total.preemptions},
+       {"recoveries", total.recoveries},
+       {"nodes", cluster_nodes(status)}});
   return to_json_text(cluster);
 }
 

@@ -1,4 +1,4 @@
-"""Real clients against a real model on two nodes. They need `pip install openai langchain-openai`."""
+"""Real clients and a real model on two nodes. They need `openai` and `langchain-openai`."""
 
 import json
 import os
@@ -70,7 +70,7 @@ def test_models_and_errors(client: Any) -> None:
     assert [model.id for model in client.models.list()] == [client.models.retrieve("smol").id]
     with pytest.raises(openai.AuthenticationError):
         client.with_options(api_key="wrong").models.list()
-    with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+    with pytest.raises(openai.BadRequestError, match="maximum context length is 1024"):
         client.completions.create(prompt="word " * 2000, **SHORT)
 
 

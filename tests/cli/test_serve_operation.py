@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import select
 import signal
 import socket
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -125,6 +127,28 @@ def test_a_full_queue_says_when_to_come_back(server: Served) -> None:
             assert waiting.getresponse().status == 200
 
 
+@pytest.mark.slow
+def test_a_silent_stream_is_kept_alive(server: Served) -> None:
+    with closing(server.send(COMPLETIONS, ENDLESS)) as running:
+        server.await_load(running=1)
+        events = server.events(COMPLETIONS, **SHORT)
+        assert next(events) == ":"
+        running.close()
+        assert list(events)[-1] == "[DONE]"
+
+
+def test_large_bodies_share_a_budget(server: Served) -> None:
+    with ExitStack() as held:
+        senders = [held.enter_context(server.connect()) for _ in range(20)]
+        for sender in senders:
+            sender.sendall(head("Content-Length: 65000") + b" " * 64000)
+        answered, _, _ = select.select(senders, [], [], PATIENCE_S)
+        assert reply_on(answered[0]).status == 429
+        assert server.request(COMPLETIONS, SHORT).status == 200
+    large = {**SHORT, "user": " " * 64000}
+    wait_for(lambda: server.request(COMPLETIONS, large).status == 200, "the budget's return")
+
+
 def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path: Path) -> None:
     (tmp_path / "keys").write_text("# Ours, all\r\nfiled-1\r\n\r\n filed-2 \r\n", encoding="utf-16")
     options = ["-m", model, "--api-key", "given", "--api-key-file", tmp_path / "keys"]
@@ -207,22 +231,52 @@ def test_a_drain_has_a_limit(caravan: Caravan, model: Path, tmp_path: Path) -> N
         assert stopping.process.wait(PATIENCE_S) == 0
 
 
+@contextmanager
+def held_link(port: int, released: threading.Event) -> Iterator[str]:
+    """Another address for a worker. Greetings pass, but weights only once they are released."""
+
+    def pump(source: socket.socket, sink: socket.socket) -> None:
+        passed = 0
+        with suppress(OSError), source:
+            while data := source.recv(4096):
+                passed += len(data)
+                if passed > 32768:
+                    released.wait()
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def accept() -> None:
+        with suppress(OSError):
+            while True:
+                near = listener.accept()[0]
+                far = socket.create_connection(("127.0.0.1", port))
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+        listener.shutdown(socket.SHUT_RDWR)
+
+
 def test_f20_health_follows_the_nodes(
     caravan: Caravan, model: Path, tmp_path: Path, workers: Workers
 ) -> None:
-    worker = workers.start()
-    worker.freeze()
-    options = ["-m", model, "-c", 64, "--split", "tensor", "--peer-timeout", 60, *workers.flags()]
-    with Served(caravan, tmp_path / "log", *options, ready=False) as cluster:
-        loading = cluster.request("/health")
-        assert (loading.status, loading.json["status"]) == (503, "loading")
-        assert cluster.request(COMPLETIONS, SHORT).status == 503
-        worker.thaw()
-        cluster.await_health(200)
-        assert cluster.get("/health")["lost_nodes"] == []
-        worker.kill()
-        wait_for(lambda: cluster.get("/health")["lost_nodes"] == [worker.address], cluster.log)
-        assert cluster.request(COMPLETIONS, SHORT).status == 200
+    worker, released = workers.start(), threading.Event()
+    with held_link(worker.port, released) as address:
+        options = ["-m", model, "-c", 64, "--shares", "1,3", "--peer-timeout", 60]
+        options += ["--workers", address, "--key-file", workers.key_file]
+        with Served(caravan, tmp_path / "log", *options, ready=False) as cluster:
+            loading = cluster.request("/health")
+            assert (loading.status, loading.json["status"]) == (503, "loading")
+            assert cluster.request(COMPLETIONS, SHORT).status == 503
+            released.set()
+            cluster.await_health(200)
+            assert cluster.get("/health")["lost_nodes"] == []
+            worker.kill()
+            wait_for(lambda: cluster.get("/health")["lost_nodes"] == [address], cluster.log)
+            assert cluster.request(COMPLETIONS, SHORT).status == 200
 
 
 def test_f18_a_stream_outlives_a_worker(
@@ -247,7 +301,7 @@ def test_f18_service_returns_with_a_needed_worker(
     caravan: Caravan, tmp_path: Path, workers: Workers
 ) -> None:
     sizes = {
-        "hidden_size": 512,
+        "hidden_size": 384,
         "intermediate_size": 4096,
         "num_hidden_layers": 2,
         "vocab_size": 267,

@@ -12,6 +12,7 @@ namespace caravan {
 namespace {
 
 constexpr size_t max_request_fields = 256;
+constexpr size_t max_array_elements = 16384;
 
 struct UnsupportedField {
   std::string_view name;
@@ -115,11 +116,17 @@ Field Field::operator[](std::string_view key) const {
 
 std::vector<Field> Field::elements() const {
   if (*this && !value_->is_array()) expected("an array");
+  limit_size(max_array_elements);
   std::vector<Field> elements;
   for (const Json& element : *value_) {
     elements.emplace_back(element, fmt::format("{}[{}]", path_, elements.size()));
   }
   return elements;
+}
+
+void Field::limit_size(size_t most) const {
+  if (value_->size() > most)
+    refuse(fmt::format("has {} entries, but may have {}.", value_->size(), most));
 }
 
 const std::string& Field::text() const {
@@ -175,9 +182,7 @@ void Field::refuse(std::string_view reason, std::string code) const {
 
 RequestFields::RequestFields(const Json& body) : body_(body, "") {
   if (!body.is_object()) body_.expected("a JSON object");
-  if (body.size() > max_request_fields) {
-    body_.refuse(fmt::format("has {} fields, but may have {}.", body.size(), max_request_fields));
-  }
+  body_.limit_size(max_request_fields);
 }
 
 Field RequestFields::operator[](std::string_view key) {

@@ -24,6 +24,8 @@ class Field {
   Field operator[](std::string_view key) const;
   /// None if it is missing.
   std::vector<Field> elements() const;
+  /// Of an array or an object.
+  void limit_size(size_t most) const;
 
   const std::string& text() const;
   bool flag(bool otherwise) const;

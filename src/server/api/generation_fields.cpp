@@ -12,11 +12,8 @@ constexpr size_t max_stop_strings = 64;
 constexpr size_t max_stop_bytes = 1024;
 
 void read_stops(const Field& field, std::vector<std::string>& stops) {
-  const std::vector<Field> given = field.json().is_string() ? std::vector{field} : field.elements();
-  if (given.size() > max_stop_strings) {
-    field.refuse(fmt::format("has {} strings, but may have {}.", given.size(), max_stop_strings));
-  }
-  for (const Field& stop : given) {
+  field.limit_size(max_stop_strings);
+  for (const Field& stop : field.json().is_string() ? std::vector{field} : field.elements()) {
     if (stop.text().size() > max_stop_bytes) {
       stop.expected(fmt::format("at most {} bytes long", max_stop_bytes));
     }
@@ -36,7 +33,8 @@ void read_ending(RequestFields& fields, const ServedModel& model, GenerationRequ
   request.keep_stop = fields["include_stop_str_in_output"].flag(false);
   request.ignore_end = fields["ignore_eos"].flag(request.ignore_end);
   request.context_shift = fields["context_shift"].flag(request.context_shift);
-  request.keep = fields["n_keep"].integer(0, INT32_MAX).value_or(request.keep);
+  request.keep =
+      static_cast<uint32_t>(fields["n_keep"].integer(-1, INT32_MAX).value_or(request.keep));
 }
 
 void read_samplers(RequestFields& fields, SamplerSettings& sampling) {
@@ -120,9 +118,7 @@ std::vector<std::vector<TokenId>> read_prompts(const Field& field, RequestFields
     field.expected("a string, an array of token ids, or an array of either");
   }
   const bool single = given.is_string() || given.front().is_number();
-  if (!single && given.size() > max_batch_requests) {
-    field.refuse(fmt::format("has {} entries, but may have {}.", given.size(), max_batch_requests));
-  }
+  if (!single) field.limit_size(max_batch_requests);
   const Tokenizer& tokenizer = call.model.tokenizer;
   const EncodeOptions encoding{.add_special = fields["add_special_tokens"].flag(true),
                                .parse_special = fields["parse_special"].flag(true)};

@@ -4,11 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cctype>
 
 namespace caravan {
 namespace {
 
 constexpr size_t max_tools = 512;
+constexpr size_t max_tool_parameters = 256;
 constexpr size_t max_tool_name_length = 128;
 
 Field function_of(const Field& tool) {
@@ -29,6 +31,7 @@ Tool read_tool(const Field& tool) {
   }
   const Field parameters = function["parameters"];
   if (parameters && !parameters.json().is_object()) parameters.expected("a JSON schema");
+  parameters["properties"].limit_size(max_tool_parameters);
   return {name, parameters, function["strict"].flag(false)};
 }
 
@@ -88,9 +91,7 @@ std::vector<ToolSignature> ToolWishes::signatures() const {
 ToolWishes read_tools(RequestFields& fields) {
   ToolWishes wishes{.parallel = fields["parallel_tool_calls"].flag(true)};
   const Field tools = fields["tools"];
-  if (tools.json().size() > max_tools) {
-    tools.refuse(fmt::format("has {} entries, but may have {}.", tools.json().size(), max_tools));
-  }
+  tools.limit_size(max_tools);
   for (const Field& tool : tools.elements()) wishes.callable.push_back(read_tool(tool));
   read_tool_choice(fields["tool_choice"], wishes);
   return wishes;
