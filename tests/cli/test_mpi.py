@@ -19,8 +19,8 @@ from lab import MPIS, Lab
 from tiny_models import write_model
 
 LAUNCHER_FLAGS = {
-    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader --mca pml ob1"
-    " --mca oob_tcp_if_include lo".split(),
+    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader"
+    " --mca pml ob1 --mca oob_tcp_if_include lo".split(),
     "mpich": "-hosts localhost -genv UCX_TLS sm,self".split(),
 }
 PATIENT = ("--peer-timeout", 60)
@@ -97,7 +97,7 @@ def test_the_other_mpi_is_refused_and_an_installed_plugin_is_found(
 ) -> None:
     need_plugin(caravan, "openmpi")
     for folder, file in (
-        ("bin", caravan.command[-1]),
+        ("bin", Path(caravan.command[-1])),
         ("lib/caravan", need_plugin(caravan, "mpich")),
     ):
         (tmp_path / folder).mkdir(parents=True)

@@ -1,7 +1,7 @@
 """Separate network hosts on one Linux machine, for tests and benchmarks.
 
-The `lab` script beside the outside test data makes them: h0, h1, ... are 10.77.0.1, .2, ... and have
-no way out. They share the files and the cores. Tests take the `lab` fixture; scripts write
+The `lab` script beside the outside test data makes them: h0, h1, ... are 10.77.0.1, .2, ... and
+have no way out. They share the files and the cores. Tests take the `lab` fixture; scripts write
 
     with Lab() as lab:
         lab.up(2, rate="1gbit")
