@@ -18,6 +18,18 @@ using namespace std::chrono_literals;
 constexpr uint32_t vocabulary_size = 97;
 constexpr uint32_t new_tokens = 2;
 
+// Thousands of jobs load it, so its weights are made only once.
+Checkpoint in_memory(Checkpoint model) {
+  for (auto& [name, tensor] : model.tensors) {
+    const auto bytes = std::make_shared<std::vector<std::byte>>(tensor.size().count);
+    tensor.read(0, *bytes);
+    tensor.read = [bytes, row_bytes = tensor.row_bytes()](uint64_t row, std::span<std::byte> out) {
+      std::copy_n(bytes->data() + row * row_bytes, out.size(), out.data());
+    };
+  }
+  return model;
+}
+
 const Checkpoint& simulated_model() {
   static const Checkpoint model = [] {
     const ModelSpec spec{.family = "llama",
@@ -31,7 +43,8 @@ const Checkpoint& simulated_model() {
                          .trained_context = 64,
                          .rope = {.values = 32},
                          .windows = {20, 0, 0}};
-    return quantize_checkpoint(with_random_weights({.source = "seeded", .spec = spec}), "q4_0");
+    return in_memory(
+        quantize_checkpoint(with_random_weights({.source = "seeded", .spec = spec}), "q4_0"));
   }();
   return model;
 }
@@ -50,6 +63,8 @@ EngineOptions simulated_job(const Scenario& scenario, Split split) {
                         .step_tokens = 24,
                         .step_outputs = 2};
   options.split = split;
+  // A cache that outweighs the buffers which a coordinator needs for its workers.
+  if (scenario.nodes[0].given_resources->budget < unlimited_memory) options.context = 16384;
   return options;
 }
 
@@ -129,13 +144,12 @@ Outcome simulate(const Scenario& scenario, Split split) {
   return outcome;
 }
 
-// Enough to coordinate, and too little to hold the model as well.
+// A byte too little to do without workers.
 Bytes coordinating_budget() {
-  const Scenario scenario{.nodes = simulated_nodes(2)};
+  const Scenario scenario{.nodes = simulated_nodes(1, mebibytes(1000))};
   SimCluster cluster(scenario);
-  EngineOptions options = simulated_job(scenario, Split::tensor);
-  options.shares = {0, 1};
-  return Engine(simulated_model(), cluster, options).plan().nodes[0].planned + kibibytes(4);
+  const Engine alone(simulated_model(), cluster, simulated_job(scenario, Split::tensor));
+  return {alone.plan().nodes[0].planned.count - 1};
 }
 
 class Recovery : public testing::TestWithParam<Split> {};
@@ -165,7 +179,7 @@ TEST_P(Recovery, EachOperationFailsInTurn) {
   EXPECT_GT(recovered, operations * 3 / 4);
 }
 
-TEST_P(Recovery, TheJobWaitsForANodeThatItCannotDoWithout) {
+TEST(SimulatedCluster, TheJobWaitsForANodeThatItCannotDoWithout) {
   Scenario scenario{.nodes = simulated_nodes(2, coordinating_budget())};
   const uint64_t late = simulate(scenario, Split::automatic).operations * 3 / 4;
   scenario.faults = {{.operation = late, .node = 1, .returns_after = 50s}};
