@@ -15,12 +15,12 @@ from typing import Any
 
 PASSAGE = (
     "The caravan left the oasis an hour before dawn, while the sand was still cold. Forty camels "
-    "carried salt, dates and dyed cloth, and each was tied to the one ahead by a rope of goat hair. "
-    "The guide walked in front and read the way from the stars, and later from the ripples that the "
-    "wind had left. At noon they rested under awnings, speaking little and drinking less. One animal "
-    "went lame on the third day, so its load was shared among the others, and nobody was left "
-    "behind. On the ninth evening they saw the walls of the market town, red in the last light, and "
-    "the youngest driver ran ahead to find water."
+    "carried salt, dates and dyed cloth, and each was tied to the one ahead by a rope of goat "
+    "hair. The guide walked in front and read the way from the stars, and later from the ripples "
+    "that the wind had left. At noon they rested under awnings, speaking little and drinking "
+    "less. One animal went lame on the third day, so its load was shared among the others, and "
+    "nobody was left behind. On the ninth evening they saw the walls of the market town, red in "
+    "the last light, and the youngest driver ran ahead to find water."
 )
 GREEDY = ["--temp", "0"]
 TASKS = {

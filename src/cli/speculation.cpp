@@ -12,7 +12,8 @@ namespace caravan {
 void add_speculation_flags(Flags& flags, SpeculationOptions& options) {
   using Kind = SpeculationOptions::Kind;
   flags.value("--speculate", "off|ngram|MODEL",
-              "Guesses tokens ahead, from the text or with a small model; the output is unchanged",
+              "Guesses tokens ahead, from the text or with a small model; the output is unchanged "
+              "(default: off)",
               [&options](const std::string& text) {
                 if (text.empty()) {
                   fail_as(ErrorKind::usage, "--speculate got nothing. Give off, ngram or a model.");
@@ -29,7 +30,7 @@ void add_speculation_flags(Flags& flags, SpeculationOptions& options) {
 
 Speculation::Speculation(const SpeculationOptions& options, Job& job) {
   using Kind = SpeculationOptions::Kind;
-  if (options.kind == Kind::off || options.kind == Kind::unset) return;
+  if (options.kind == Kind::off) return;
   EngineOptions& engine = job.engine_options();
   engine.step_outputs = std::max(engine.step_outputs, engine.sequences + options.most_guesses);
   if (options.kind == Kind::ngram) {

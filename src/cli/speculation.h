@@ -12,8 +12,8 @@ namespace caravan {
 class ModelDrafter;
 
 struct SpeculationOptions {
-  enum class Kind { unset, off, ngram, model };
-  Kind kind = Kind::unset;
+  enum class Kind { off, ngram, model };
+  Kind kind = Kind::off;
   std::string model;
   uint32_t most_guesses = 7;  ///< In one Step.
 };

@@ -318,7 +318,7 @@ Service::~Service() = default;
 
 Bytes Service::memory(const ModelSpec& spec, const EngineOptions& engine,
                       const ServiceOptions& options) {
-  constexpr uint64_t sampler_bytes_per_id = 28;
+  constexpr uint64_t sampler_bytes_per_id = 12;
   constexpr uint64_t index_bytes_per_id = 40;
   const uint64_t text_bytes = engine.context.value_or(default_context(spec)) * sizeof(TokenId);
   // A running request has its prompt, its text, its answer and its sampler's history.

@@ -1,7 +1,6 @@
 #include "node/page_mover.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,6 +8,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "os/disk.h"
 #include "os/files.h"
 
 namespace caravan {
@@ -31,11 +31,17 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
     fail("{} of swap space is asked of a node whose --cache-size is {}. Lower --swap-space.",
          to_string(size), to_string(*options.cache_size));
   }
-  ::mkdir(folder_.c_str(), 0700);
+  if (!make_folders(folder_)) fail_to_write(folder_);
   std::string path = folder_ + "/swap-XXXXXX";
   file_ = Descriptor(::mkostemp(path.data(), O_CLOEXEC));
   if (!file_) fail_to_write(path);
   ::unlink(path.c_str());
+  if (lives_in_memory(file_.number())) {
+    fail(
+        "{} lies in memory, so swapping to it would free none. Set CARAVAN_CACHE to a folder on a "
+        "disk, or leave out --swap-space.",
+        folder_);
+  }
   if (const int error = ::posix_fallocate(file_.number(), 0, static_cast<off_t>(size.count))) {
     errno = error;
     fail("cannot take {} of swap space in {}: {}. Lower --swap-space, or free some of that disk.",
@@ -44,9 +50,15 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
 }
 
 void PageMover::make(std::span<const PageMove> moves) {
+  uint64_t swapped_bytes = 0;
   for (const PageMove& move : moves) {
     if (move.kind != PageMove::Kind::copy) {
       swap(move);
+      // A cgroup cannot reclaim dirty pages, and may kill instead.
+      if ((swapped_bytes += slot_bytes_) >= WriteBehind::window.count) {
+        write_out_and_drop(file_.number());
+        swapped_bytes = 0;
+      }
       continue;
     }
     for (const CacheStrip& strip : strips_) {
@@ -54,25 +66,21 @@ void PageMover::make(std::span<const PageMove> moves) {
       std::copy_n(strip.page(move.from), strip.page_bytes, strip.page(move.to));
     }
   }
+  if (swapped_bytes > 0) write_out_and_drop(file_.number());
 }
 
 void PageMover::swap(const PageMove& move) {
   const bool stores = move.kind == PageMove::Kind::store;
-  auto offset = static_cast<off_t>((stores ? move.to : move.from) * slot_bytes_);
+  uint64_t offset = (stores ? move.to : move.from) * slot_bytes_;
   for (const CacheStrip& strip : strips_) {
     if (strip.pool != move.pool) continue;
-    std::span left(strip.page(stores ? move.from : move.to), strip.page_bytes);
-    while (!left.empty()) {
-      const ssize_t done = stores ? ::pwrite(file_.number(), left.data(), left.size(), offset)
-                                  : ::pread(file_.number(), left.data(), left.size(), offset);
-      if (done < 0 && errno == EINTR) continue;
-      if (done <= 0) {
-        fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.",
-             folder_, done == 0 ? "it is cut short" : last_system_error());
-      }
-      left = left.subspan(done);
-      offset += done;
+    const std::span page(strip.page(stores ? move.from : move.to), strip.page_bytes);
+    if (!(stores ? write_at(file_.number(), offset, page)
+                 : read_at(file_.number(), offset, page))) {
+      fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.",
+           folder_, last_system_error());
     }
+    offset += page.size();
   }
 }
 
