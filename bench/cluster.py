@@ -13,7 +13,16 @@ from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
-from cluster_engines import CORES, Dllama, Hosts, Link, LlamaRpc, caravan_bench, open_hosts
+from cluster_engines import (
+    CORES,
+    Dllama,
+    Hosts,
+    Link,
+    LlamaRpc,
+    caravan_bench,
+    caravan_traffic,
+    open_hosts,
+)
 from cluster_report import FORCED, PEERS, Results, write_cluster_report
 from engines import Rates, output_of
 from report import Samples
@@ -149,8 +158,8 @@ class ClusterBench:
         with self.hosts(Link(), count) as hosts:
             command = [self.program, "run", "-m", self.model, "-t", 1, *hosts.workers.flags()]
             command += ["--split", "tensor", "--shares", ",".join("1" * count), "-c", 128]
-            command += ["--prompt-tokens", 1, "-n", 65, "--ignore-eos", "--speculate", "off"]
-            contestants: Contestants = {"tensor": partial(hosts.traffic, command, b"", 64)}
+            command += ["--prompt-tokens", 1, "--ignore-eos", "--speculate", "off"]
+            contestants: Contestants = {"tensor": partial(caravan_traffic, hosts, command)}
             if self.dllama:
                 contestants["distributed-llama"] = partial(self.dllama.traffic, hosts)
             return self.race(contestants, rounds=1)

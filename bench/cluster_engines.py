@@ -85,11 +85,11 @@ class Hosts:
             yield [f"{self.lab.address(host)}:{PEER_PORT}" for host in hosts]
 
     def watch(self, command: list[object], marker: bytes, action: Callable[[], None]) -> str:
-        """The output of a command on host 0, which is paused for `action` once it prints `marker`.
-        Standard error counts too, unless the marker is empty."""
+        """The output of a command on host 0, which is paused for `action` once it prints `marker`."""
         line = [*self.on(0), "stdbuf", "-oL", *map(str, command)]
-        errors = subprocess.STDOUT if marker else subprocess.DEVNULL
-        with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors, bufsize=0) as process:
+        with subprocess.Popen(
+            line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
+        ) as process:
             assert process.stdout
             text = b""
             while more := process.stdout.read(65536):
@@ -108,11 +108,6 @@ class Hosts:
     def watch_loading(self, command: list[object], loaded: bytes) -> str:
         self.shape(False)
         return self.watch(command, loaded, lambda: self.shape(True))
-
-    def traffic(self, command: list[object], first_token: bytes, later_tokens: int) -> Rates:
-        before: list[int] = []
-        self.watch(command, first_token, lambda: before.append(self.sent_bytes()))
-        return {"kilobytes": (self.sent_bytes() - before[0]) / later_tokens / 1000}
 
 
 @contextmanager
@@ -137,6 +132,15 @@ def caravan_bench(*command: object) -> Rates:
     if predicted := result.get("predicted_tokens_per_s"):
         rates["predicted"] = predicted
     return rates
+
+
+def caravan_traffic(hosts: Hosts, run: list[object]) -> Rates:
+    """What 64 more tokens add to a run, once a first one has filled the workers' caches."""
+    totals = []
+    for tokens in (1, 1, 65):
+        output_of(*hosts.on(0), *run, "-n", tokens)
+        totals.append(hosts.sent_bytes())
+    return {"kilobytes": (totals[2] - totals[1] - (totals[1] - totals[0])) / 64 / 1000}
 
 
 @dataclass
@@ -175,10 +179,8 @@ class Dllama:
     tokenizer: Path
 
     @contextmanager
-    def _command(
-        self, hosts: Hosts, prompt: int, decoded: int, *flags: object
-    ) -> Iterator[list[object]]:
-        common = ["--nthreads", 1, *flags]
+    def _command(self, hosts: Hosts, prompt: int, decoded: int) -> Iterator[list[object]]:
+        common = ["--nthreads", 1]
         with hosts.serving(range(1, hosts.count), self.program, "worker", *common) as addresses:
             yield [
                 *[self.program, "inference", "--model", self.model, "--tokenizer", self.tokenizer],
@@ -194,6 +196,9 @@ class Dllama:
         return {"prompt": float(prompt), "decode": float(decode)}
 
     def traffic(self, hosts: Hosts) -> Rates:
-        # It would otherwise spin, on cores that the hosts share.
-        with self._command(hosts, 1, 17, "--net-turbo", 0) as command:
-            return hosts.traffic(command, b" Pred", 16)
+        """Few tokens, since its nodes spin on the cores that they share."""
+        before: list[int] = []
+        with self._command(hosts, 2, 4) as command:
+            text = hosts.watch(command, b" Pred", lambda: before.append(hosts.sent_bytes()))
+            later_tokens = text.count(" Pred ") - 1
+            return {"kilobytes": (hosts.sent_bytes() - before[0]) / later_tokens / 1000}

@@ -19,8 +19,8 @@ WireReader Messenger::receive(Rank from, Bytes limit) {
   transport_.post_receive(from, std::as_writable_bytes(std::span(&length, 1)));
   transport_.wait();
   if (length > limit.count) {
-    fail("node {} sent a message of {}; the limit is {}. Run one version on all nodes.",
-         index_of(from), to_string(Bytes{length}), to_string(limit));
+    fail("{} sent a message of {}; the limit is {}. Run one version on all nodes.",
+         transport_.name(from), to_string(Bytes{length}), to_string(limit));
   }
   buffer_.resize(length);
   transport_.post_receive(from, buffer_);
