@@ -76,22 +76,38 @@ ServedModel served_model(const ServeOptions& options, const Checkpoint& checkpoi
   return model;
 }
 
-void reserve_memory(Job& job, const ServeOptions& options) {
+/// Returns the part that flags of the server can lessen.
+Bytes reserve_memory(Job& job, const ServeOptions& options) {
   EngineOptions& engine = job.engine_options();
   const ModelSpec& spec = job.checkpoint().spec;
   engine.reserved += Service::memory(spec, engine, options.service);
-  engine.reserved += server_memory(options.server.limits, options.service.queue_length,
-                                   engine.context.value_or(default_context(spec)));
+  const Bytes for_requests = server_memory(options.server.limits, options.service.queue_length,
+                                           engine.context.value_or(default_context(spec)));
+  engine.reserved += for_requests;
 #ifdef M_ARENA_MAX
   // Otherwise each of many heaps keeps what the largest request on its threads once needed.
   ::mallopt(M_ARENA_MAX, 2);
 #endif
+  return for_requests;
+}
+
+Engine& plan_or_advise(Job& job, Bytes for_requests) {
+  try {
+    return job.plan();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::does_not_fit) throw;
+    print_note(
+        fmt::format("note: this node sets {} aside for requests. A lower --max-body-size, "
+                    "--max-connections or --max-queue needs less.",
+                    to_string(for_requests)));
+    throw;
+  }
 }
 
 void serve(const ServeOptions& options, const Output& /*output*/) {
   Job job(options.job);
   Speculation speculation(options.speculation, job);
-  reserve_memory(job, options);
+  const Bytes for_requests = reserve_memory(job, options);
   const ServedModel model = served_model(options, job.checkpoint());
 
   std::optional<Service> service;
@@ -105,7 +121,8 @@ void serve(const ServeOptions& options, const Output& /*output*/) {
 
   ServiceOptions service_options = options.service;
   service_options.drafter = speculation.drafter();
-  server.attach(service.emplace(job.plan(), model.tokenizer, service_options));
+  server.attach(
+      service.emplace(plan_or_advise(job, for_requests), model.tokenizer, service_options));
   const double seconds = job.load();
   speculation.load();
   const DrainOnSignal draining(server);

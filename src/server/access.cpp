@@ -40,7 +40,7 @@ std::vector<std::string> parse_api_keys(std::string_view text) {
   std::vector<std::string> keys;
   while (!text.empty()) {
     const bool comment = without_blanks(text).starts_with('#');
-    const size_t end = std::min(text.find_first_of(comment ? "\n" : ",\n"), text.size());
+    const size_t end = std::min(text.find_first_of(comment ? "\r\n" : ",\r\n"), text.size());
     const std::string_view key = without_blanks(text.substr(0, end));
     if (!comment && !key.empty()) keys.emplace_back(key);
     text.remove_prefix(std::min(end + 1, text.size()));

@@ -45,8 +45,8 @@ void require_method(HttpCall& call, std::string_view method) {
 Bytes server_memory(const HttpLimits& limits, uint32_t queue_length, uint32_t context) {
   // The stack that a thread touches, a head, a small body and the socket's buffers.
   constexpr Bytes connection = kibibytes(128);
-  // At worst, in a body of empty objects or one-letter messages.
-  constexpr uint64_t parsed_bytes_per_byte = 32;
+  // The most that was measured: in bodies of tiny messages, or of one endless word.
+  constexpr uint64_t parsed_bytes_per_byte = 64;
   const uint64_t in_preparation =
       limits.body.count + PreparationGates::small_places * HttpLimits::small_body.count;
   const uint64_t waiting_prompts = uint64_t{queue_length} * context * 2 * sizeof(TokenId);

@@ -173,7 +173,11 @@ def test_stops_and_grammars(server: Served) -> None:
     assert (choice["text"], choice["finish_reason"]) == ("one, tw", "stop")
     assert streamed_text(server.stream(COMPLETIONS, **request, stop="o, t")) == "one, tw"
 
-    schema = {"properties": {"n": {"enum": [1, 2]}}, "required": ["n"], "type": "object"}
+    schema: dict[str, Any] = {
+        "properties": {"n": {"enum": [1, 2]}},
+        "required": ["n"],
+        "type": "object",
+    }
     wanted = {"name": "number", "schema": {**schema, "additionalProperties": False}}
     reply = server.post(
         CHAT, messages=user("x"), response_format={"type": "json_schema", "json_schema": wanted}

@@ -19,8 +19,12 @@ CITY = {
     "required": ["city"],
     "additionalProperties": False,
 }
-WEATHER = {"name": "weather", "description": "Gets a city's weather.", "parameters": CITY}
-SHORT = {"model": "smol", "temperature": 0}
+WEATHER: dict[str, Any] = {
+    "name": "weather",
+    "description": "Gets a city's weather.",
+    "parameters": CITY,
+}
+SHORT: dict[str, Any] = {"model": "smol", "temperature": 0}
 
 
 @pytest.fixture(scope="module")

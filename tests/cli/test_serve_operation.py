@@ -18,7 +18,7 @@ from served import CHAT, COMPLETIONS, ENDLESS, Reply, Served, read_reply, stream
 from tiny_models import write_model
 from workers import PATIENCE_S, Workers, wait_for
 
-SHORT = {"prompt": "Hi", "max_tokens": 2}
+SHORT: dict[str, Any] = {"prompt": "Hi", "max_tokens": 2}
 LONG = {**ENDLESS, "max_tokens": 1500, "seed": 3}
 
 
@@ -150,7 +150,7 @@ def test_large_bodies_share_a_budget(server: Served) -> None:
 
 
 def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path: Path) -> None:
-    (tmp_path / "keys").write_text("# Ours, all\r\nfiled-1\r\n\r\n filed-2 \r\n", encoding="utf-16")
+    (tmp_path / "keys").write_text("# Ours, all\r\nfiled-1\r\n\r filed-2 \r\n", encoding="utf-16")
     options = ["-m", model, "--api-key", "given", "--api-key-file", tmp_path / "keys"]
     with Served(caravan, tmp_path / "log", *options) as keyed:
 
@@ -176,6 +176,11 @@ def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path:
 
 def test_a_port_in_use_is_named(caravan: Caravan, model: Path, server: Served) -> None:
     assert f":{server.port}" in caravan.error(1, "serve", "-m", model, "--port", server.port)
+
+
+def test_a_refusal_names_the_memory_for_requests(caravan: Caravan, model: Path) -> None:
+    done = caravan.run("serve", "-m", model, "--port", 0, "--memory", "80M")
+    assert done.returncode == 3 and "--max-body-size" in done.stderr
 
 
 def test_slow_clients_time_out(caravan: Caravan, model: Path, tmp_path: Path) -> None:
@@ -300,7 +305,7 @@ def test_f18_a_stream_outlives_a_worker(
 def test_f18_service_returns_with_a_needed_worker(
     caravan: Caravan, tmp_path: Path, workers: Workers
 ) -> None:
-    sizes = {
+    sizes: dict[str, Any] = {
         "hidden_size": 384,
         "intermediate_size": 4096,
         "num_hidden_layers": 2,

@@ -105,8 +105,15 @@ def test_reasoning_has_its_own_field_and_f33(caravan: Caravan, model: Path, tmp_
         "{{ messages[0].content }}<think>\n"
     )
     # Z stands for any thought; the grammar lets the answer follow only the closing mark.
-    thought = {"allowed_token_ids": [2, *(ord(letter) + 3 for letter in "</think>Z")]}
-    steered = {"guided_choice": ["think"], "max_tokens": 5, "temperature": 0, **thought}
+    thought: dict[str, Any] = {
+        "allowed_token_ids": [2, *(ord(letter) + 3 for letter in "</think>Z")]
+    }
+    steered: dict[str, Any] = {
+        "guided_choice": ["think"],
+        "max_tokens": 5,
+        "temperature": 0,
+        **thought,
+    }
     with serve(caravan, model, tmp_path / "log", template) as server:
         assert "Roles must alternate" in server.refusal(CHAT, messages=user("a") * 2)["message"]
         request = {"messages": user("a"), **steered, "logit_bias": {ord("Z") + 3: 100}}

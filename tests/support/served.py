@@ -35,7 +35,12 @@ EVENT_SCHEMAS = {
     COMPLETIONS: "CreateCompletionResponse",
 }
 # A completion that only a disconnect or a failure ends.
-ENDLESS = {"prompt": "On", "max_tokens": -1, "ignore_eos": True, "context_shift": True}
+ENDLESS: dict[str, Any] = {
+    "prompt": "On",
+    "max_tokens": -1,
+    "ignore_eos": True,
+    "context_shift": True,
+}
 
 
 def _with_nulls(schema: Any) -> Any:
