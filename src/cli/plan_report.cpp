@@ -102,7 +102,9 @@ std::string aligned_rows(std::span<const TableRow> rows) {
 }  // namespace
 
 void print_plan(const Checkpoint& model, const Plan& plan, const EngineOptions& options) {
-  print_note(headline(model, plan, options));
+  const std::string speed =
+      fmt::format(", about {} tokens/s", rate_text(plan.prediction.tokens_per_s));
+  print_note(headline(model, plan, options) + (plan.prediction.measured ? speed : ""));
   if (plan.capacity.context > model.spec.trained_context) {
     print_note(fmt::format(
         "note: the model was trained on {} positions, and may write nonsense beyond them.",
@@ -116,10 +118,6 @@ void print_plan(const Checkpoint& model, const Plan& plan, const EngineOptions& 
     if (!node.throttling.empty()) {
       print_note(fmt::format("note: {} is throttled: {}.", node.name, printable(node.throttling)));
     }
-  }
-  if (plan.prediction.measured) {
-    print_note(
-        fmt::format("  about {} tokens/s expected", rate_text(plan.prediction.tokens_per_s)));
   }
 }
 

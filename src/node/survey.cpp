@@ -12,6 +12,10 @@
 namespace caravan {
 namespace {
 
+// The probe reads in bursts of a few MiB. Of what two cores read together in those, runs on a
+// shared Zen 5 host sustained from 0.6 to 0.9.
+constexpr double sustained_reading = 0.78;
+
 struct SurveyAnswer {
   NodeResources resources;
   Bytes held;  ///< The part of its pools' sizes that it has taken already.
@@ -210,6 +214,7 @@ void Survey::measure_speeds() {
       node.machine_speed.int8_products_per_s += speeds[index_of(mate)].int8_products_per_s;
       node.machine_speed.float_products_per_s += speeds[index_of(mate)].float_products_per_s;
     }
+    node.machine_speed.read_bytes_per_s *= sustained_reading;
   }
 }
 

@@ -12,8 +12,8 @@ constexpr double decoding_depth = 64;
 constexpr double prompt_tokens = 512;
 
 // Norms, rotations, quantizing and handing out tasks, beside the products that the survey times.
-// This is fitted to a 1B model on one core.
-constexpr double other_work_factor = 1.15;
+// Its few pages also miss no address translation. This is fitted to a 1B model on one core.
+constexpr double other_work_factor = 1.2;
 constexpr double seconds_per_layer = 4e-6;
 
 // Hidden activations of this size travel in two writes, the first while the rest is computed.
@@ -104,9 +104,8 @@ class CostModel {
     const double products = load.int8_products / speed.int8_products_per_s +
                             load.float_products / speed.float_products_per_s;
     const double attention = load.attention_products * step.depth / speed.float_products_per_s;
-    const double factor = blocks * other_work_factor;
-    return {factor * std::max(bytes / speed.read_bytes_per_s, products),
-            factor * (products * (step.tokens - 1) + attention * step.tokens)};
+    return {blocks * other_work_factor * std::max(bytes / speed.read_bytes_per_s, products),
+            blocks * (products * (step.tokens - 1) + attention * step.tokens)};
   }
 
   // All wait for the slowest, axis by axis, since an exchange follows each.
