@@ -83,6 +83,35 @@ def test_F9_two_ranks_share_the_weights_and_the_cores(
         assert node["threads"] == max(alone["nodes"][0]["threads"] // 2, 1)
 
 
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+@pytest.mark.parametrize("its_file", ["same", "copied", "changed", "missing"])
+def test_a_rank_reads_what_its_file_has_and_is_sent_the_rest(
+    caravan: Caravan, mpi: str, model: Path, tmp_path: Path, its_file: str
+) -> None:
+    if subprocess.run(["unshare", "-m", "true"], capture_output=True, check=False).returncode:
+        pytest.skip("giving a rank its own files needs the right to mount")
+    seen = model if its_file == "same" else Path(shutil.copytree(model, tmp_path / "copy"))
+    weights = seen / "model.safetensors"
+    if its_file == "changed":
+        content = bytearray(weights.read_bytes())
+        content[len(content) // 2] ^= 1
+        weights.write_bytes(content)
+    elif its_file == "missing":
+        weights.unlink()
+    job = [*greedy(model), "--shares", "0,1", "--cache-dir", tmp_path / "cache", "--json"]
+    mounting = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"']
+    second = caravan.under(*mounting, seen, model).line(*job)
+    done = ranks(caravan, mpi, 1).run(*job, ":", "-n", 1, *second)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["logits_hash"] == caravan.json(*greedy(model))["logits_hash"]
+    part_sent = result["nodes"][1]["loaded_bytes"] / result["nodes"][1]["weight_bytes"]
+    if its_file == "changed":
+        assert 0 < part_sent < 0.25
+    else:
+        assert part_sent > 0.9 if its_file == "missing" else part_sent == 0
+
+
 def test_F9_without_the_plugin_there_is_one_error_and_no_run(
     caravan: Caravan, mpi: str, model: Path, tmp_path: Path
 ) -> None:

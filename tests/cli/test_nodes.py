@@ -2,12 +2,14 @@
 
 import json
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 from caravan_program import Caravan
 from lab import Lab
 from tiny_models import write_model
+from worker_jobs import EndlessJob, Job
 from workers import Workers, wait_for
 
 PATIENT = ("--peer-timeout", 60)
@@ -36,6 +38,36 @@ def test_nodes_tests_the_sound_and_names_the_rest(
     assert (node["isa"], node["threads"], node["budget_bytes"]) == ("reference", 1, 200 << 20)
     assert node["version"] in caravan.run("--version").stdout
     assert min(node["read_bytes_per_s"], node["link_bytes_per_s"], node["link_latency_s"]) > 0
+
+
+def test_nodes_leaves_a_busy_worker_to_its_job(
+    caravan: Caravan, workers: Workers, tmp_path: Path
+) -> None:
+    worker = workers.start()
+    job = Job(caravan, write_model(tmp_path / "model", tokenizer=True))
+    with EndlessJob(job, *workers.flags(), *PATIENT) as running:
+        done = caravan.run("nodes", *workers.flags(), *PATIENT)
+        running.await_progress()
+        assert "lost" not in running.notes()
+    assert done.returncode == 4 and done.stdout.startswith(f"{worker.address}  busy  version")
+    assert "busy with a job from 127.0.0.1" in done.stderr
+
+
+def test_nodes_names_a_worker_that_computes_wrongly(
+    caravan: Caravan, workers: Workers, tmp_path: Path
+) -> None:
+    source = "#include <cfenv>\nconst int rounds_upward = std::fesetround(FE_UPWARD);"
+    fault = tmp_path / "fault.so"
+    compiler = ["c++", "-shared", "-fPIC", "-x", "c++", "-", "-o", str(fault)]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    env = {"LD_PRELOAD": str(fault), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    worker = workers.start(env=env)
+    done = caravan.run("nodes", *workers.flags(), *PATIENT, "--json")
+    result = json.loads(done.stdout)
+    (node,) = result["nodes"]
+    assert done.returncode == 4 and result["error"]["node"] == worker.address
+    assert (node["state"], node["usable"], node["hash_matches"]) == ("free", False, False)
+    assert node["test_hash"] in node["problem"] and result["test_hash"] in node["problem"]
 
 
 @pytest.mark.slow
