@@ -85,7 +85,7 @@ class Hosts:
             yield [f"{self.lab.address(host)}:{PEER_PORT}" for host in hosts]
 
     def watch(self, command: list[object], marker: bytes, action: Callable[[], None]) -> str:
-        """The output of a command on host 0, which is paused for `action` once it prints `marker`."""
+        """The output of a command on host 0, paused for `action` once it prints `marker`."""
         line = [*self.on(0), "stdbuf", "-oL", *map(str, command)]
         with subprocess.Popen(
             line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
