@@ -1,5 +1,7 @@
 #include "node/admission.h"
 
+#include <algorithm>
+
 #include "node/loading_memory.h"
 #include "node/node.h"
 #include "node/survey.h"
@@ -11,6 +13,8 @@ namespace {
 
 // The largest models' are under a megabyte, and each byte may become several once it is read.
 constexpr Bytes max_assignment = mebibytes(4);
+// A node may be idle because its budget holds nothing at all, and must still take its orders.
+constexpr Bytes idle_allowance = mebibytes(64);
 
 }  // namespace
 
@@ -24,7 +28,7 @@ Assignment receive_assignment(Transport& transport, const NodeOptions& options) 
   const Bytes needed = lay_out(assignment, {options.threads}).total() + Node::memory(assignment) +
                        loading_memory(*assignment.program, assignment.rank, transport.node_count());
   const Bytes budget = node_resources(options, transport).budget;
-  if (assignment.stage() != nullptr && needed > budget) {
+  if (needed > (assignment.stage() != nullptr ? budget : std::max(budget, idle_allowance))) {
     fail_as(ErrorKind::does_not_fit,
             "its share needs {}, but its budget is now {}. Free some memory there, and try again.",
             to_string(needed), to_string(budget));
