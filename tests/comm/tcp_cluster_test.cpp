@@ -108,7 +108,8 @@ Transfers seeded_transfers(uint32_t from, uint32_t to, uint32_t round) {
   for (std::vector<std::byte>& bytes : transfers) {
     const bool huge = round == 1 && &bytes == &transfers[transfers.size() / 2];
     bytes.resize(huge ? 2500000 : lengths[random() % std::size(lengths)] + random() % 2);
-    for (size_t i = 0; i < bytes.size(); i += 1 + i / 64) bytes[i] = static_cast<std::byte>(random());
+    for (size_t i = 0; i < bytes.size(); i += 1 + i / 64)
+      bytes[i] = static_cast<std::byte>(random());
   }
   return transfers;
 }
@@ -254,6 +255,14 @@ TEST(Probe, TellsEachStateAndDisturbsNoJob) {
     EXPECT_NO_THROW(transport.check());
   }
   EXPECT_EQ(state(test_key()), WorkerState::unreachable);
+}
+
+TEST(TcpCluster, AWorkerTakesNoJobWithoutADeadline) {
+  const ThreadWorkers workers(1, await_coordinator);
+  for (const std::chrono::hours timeout : {std::chrono::hours(0), std::chrono::hours(2)}) {
+    EXPECT_EQ(error_of([&] { workers.cluster(timeout); }).node(), to_string(workers.addresses[0]));
+  }
+  EXPECT_EQ(workers.cluster()->connect().node_count(), 2);
 }
 
 }  // namespace

@@ -17,6 +17,11 @@ constexpr Duration caller_period{50};
 constexpr Duration idle_period = std::chrono::hours(1);
 constexpr uint32_t refusals_logged_per_minute = 20;
 
+// Without one, a silent coordinator would hold this worker for ever.
+bool has_deadline(const Join& join) {
+  return join.peer_timeout_ms > 0 && Duration{join.peer_timeout_ms} <= std::chrono::hours(1);
+}
+
 void reply(Opening& opening, const Answer& answer) { send_message(opening.channel(), answer); }
 
 }  // namespace
@@ -96,7 +101,9 @@ bool Reception::answer(Caller& caller) {
     return true;
   }
   const auto* join = std::get_if<Join>(&request);
-  if (join == nullptr && !std::holds_alternative<Visit>(request)) reject_message();
+  if (join != nullptr ? !has_deadline(*join) : !std::holds_alternative<Visit>(request)) {
+    reject_message();
+  }
   if (join != nullptr && job_lasts() && job_->terms().job == join->job) {
     if (job_->terms().seat != join->seat) {
       log_refusal(caller, "it lists this worker twice");
