@@ -50,8 +50,9 @@ void Engine::tend() {
   if (cluster_.node_returned()) retry([this] { replan_and_load(); }, options_.return_timeout);
 }
 
+// This and `wait_for_return` run in a handler, and may throw its error again with its whole type.
 void Engine::note_loss(const Error& loss) {
-  if (loss.kind() != ErrorKind::node_lost || !cluster_.outlives_nodes()) throw Error(loss);
+  if (loss.kind() != ErrorKind::node_lost || !cluster_.outlives_nodes()) throw;
   // A signal to the whole process group ends the other nodes too, which is no loss.
   throw_if_interrupted();
   last_loss_ = loss;
@@ -93,7 +94,7 @@ void Engine::wait_for_return(const Error& refusal, std::chrono::milliseconds& pa
       waits ? fmt::format(" It was not back within {} s.",
                           std::chrono::duration<double>(options_.return_timeout).count())
             : "";
-  if (!last_loss_) throw Error(refusal);
+  if (!last_loss_) throw;
   throw Error(ErrorKind::node_lost,
               fmt::format("{}{} The other nodes cannot go on alone: {}", last_loss_->what(), waited,
                           refusal.what()),
