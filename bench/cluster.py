@@ -74,6 +74,7 @@ class ClusterBench:
     def suites(self) -> dict[str, Callable[[], Samples]]:
         return {
             "gigabit": self.gigabit,
+            "prompts": self.prompts,
             "mpi": self.mpi,
             "100mbit": partial(self.poor_link, Link("100mbit", "1600")),
             "delay": partial(self.poor_link, Link("1gbit", "4kb", delay_ms=2)),
@@ -130,6 +131,16 @@ class ClusterBench:
             ours = self.splits(hosts, "auto")
             ours["two threads"] = partial(caravan_bench, *two_cores(), *self.bench("-t", 2))
             return self.race(ours | self.peers(hosts))
+
+    def prompts(self) -> Samples:
+        """With nothing to decode, the planner makes the plan that is best for prompts."""
+        with self.hosts(GIGABIT) as hosts:
+            alone = [*hosts.on(0), *self.bench("-t", 1)]
+            measure = partial(caravan_bench, *alone, prompt=512, decoded=0)
+            both = partial(measure, *hosts.workers.flags())
+            output_of(*alone, *hosts.workers.flags(), "-p", 512, "-n", 0, "-r", 1)
+            hosts.shape(True)
+            return self.race({"planned for prompts": both, "one node": measure})
 
     def poor_link(self, link: Link) -> Samples:
         with self.hosts(link) as hosts:
@@ -190,7 +201,11 @@ def two_cores() -> list[str]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", help="gigabit mpi 100mbit delay slow-node bytes-4 bytes-8 drafts")
+    add(
+        "suites",
+        nargs="*",
+        help="gigabit prompts mpi 100mbit delay slow-node bytes-4 bytes-8 drafts",
+    )
     add("--caravan", type=Path, default=HERE.parent / "build/caravan")
     add("--model", type=Path, help="the 1B shape in Q4_0, if it is not to be made")
     add("--chat-model", type=Path, help="a real model that can quote its prompt, for drafts")

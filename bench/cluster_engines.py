@@ -122,9 +122,11 @@ def open_hosts(program: Path, caches: Path, count: int, link: Link) -> Iterator[
             yield hosts
 
 
-def caravan_bench(*command: object) -> Rates:
+def caravan_bench(
+    *command: object, prompt: int = PROMPT_TOKENS, decoded: int = DECODED_TOKENS
+) -> Rates:
     """`command` is `caravan bench` with its model and nodes."""
-    sizes = ["-p", PROMPT_TOKENS, "-n", DECODED_TOKENS, "-r", 1]
+    sizes = ["-p", prompt, "-n", decoded, "-r", 1]
     result = json.loads(output_of(*command, *sizes, "--json"))
     rates = {key: result[f"{key}_tokens_per_s"] for key in ("prompt", "decode")}
     rates["working"] = sum(not node["idle"] for node in result["nodes"])

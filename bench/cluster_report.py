@@ -35,6 +35,14 @@ ROWS = [
     Row("the same, against one process", "gigabit", "decode", "auto", ("two threads",), 0.9),
     Row("prompt, 1 Gbit/s", "gigabit", "prompt", "auto", PEERS, 5),
     Row("the same, against one core", "gigabit", "prompt", "auto", ("one node",), 1.7),
+    Row(
+        "prompt of 512, planned for prompts",
+        "prompts",
+        "prompt",
+        "planned for prompts",
+        ("one node",),
+        1.7,
+    ),
     Row("decoding, two MPI ranks", "mpi", "decode", "ranks", ("local",), 0.9),
     Row("prompt, two MPI ranks", "mpi", "prompt", "ranks", ("local",), 0.9),
     *(
@@ -76,7 +84,7 @@ def comparison_rows(results: Results) -> Iterator[list[str]]:
         rival = max(rivals, key=lambda name: median(rates[row.key] for rates in samples[name]))
         ours, theirs = samples[row.ours], samples[rival]
         ratios = [a[row.key] / b[row.key] for a, b in zip(ours, theirs)]
-        choice = f" ({usual_choice(ours)})" if row.ours == "auto" else ""
+        choice = f" ({usual_choice(ours)})" if row.ours in ("auto", "planned for prompts") else ""
         figures = [figure(ours, row.key) + choice, f"{figure(theirs, row.key)} ({rival})"]
         yield [row.label, *figures, *judged(ratios, row.least, row.most)]
 
