@@ -71,6 +71,9 @@ lint-quick: lint-packages
 	$(PYTHON) scripts/check_folders.py
 	@clang-format --dry-run --Werror $(sources)
 	@shellcheck $(shell_sources)
+	@tsc -p web
+	@# A Node.js that is not Debian's does not look among Debian's modules.
+	@NODE_PATH=/usr/share/nodejs eslint --format unix web
 	@$(PYTHON) -m black --check --diff --quiet $(python_sources)
 	@$(PYTHON) -m flake8 $(python_sources)
 	@$(PYTHON) -m mypy $(python_sources)

@@ -113,6 +113,7 @@ void serve(const ServeOptions& options, const Output& /*output*/) {
   std::optional<Service> service;
   ServerOptions server_options = options.server;
   server_options.log = log_call;
+  server_options.files = web_page_files();
   Server server(server_options, model);
   print_note(fmt::format("listening on {}", server.address()));
   if (!server.on_loopback() && server_options.access.keys.empty()) {

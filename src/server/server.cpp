@@ -75,7 +75,7 @@ void Server::handle(HttpCall& call) {
   if (const auto file = std::ranges::find(options_.files, call.head().path, &StaticFile::path);
       file != options_.files.end()) {
     require_method(call, "GET");
-    return call.respond(200, file->content_type, file->content);
+    return answer_with_file(call, *file);
   }
   if (!access_.has_key(call.head())) {
     throw HttpError(401, "the API key is missing or wrong. Send `Authorization: Bearer KEY`.",

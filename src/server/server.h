@@ -8,15 +8,9 @@
 #include "server/access.h"
 #include "server/api/api_call.h"
 #include "server/http/http_server.h"
+#include "server/web_page.h"
 
 namespace caravan {
-
-/// A fixed answer to GET, for anyone: it needs no key, and no loaded model.
-struct StaticFile {
-  std::string path;  ///< As in "/" or "/app.js".
-  std::string content_type;
-  std::string_view content;  ///< It must outlive the Server.
-};
 
 struct ServerOptions {
   std::string host = "127.0.0.1";
