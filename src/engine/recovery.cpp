@@ -13,6 +13,12 @@ bool is_refusal(const Error& error) {
   return error.kind() == ErrorKind::does_not_fit && error.node().empty();
 }
 
+// Its memory or its disk has let it down, and it has left the job.
+bool is_nodes_own_failure(const Error& error) {
+  return !error.node().empty() &&
+         (error.kind() == ErrorKind::does_not_fit || error.kind() == ErrorKind::bad_input);
+}
+
 }  // namespace
 
 Plan Engine::first_plan() {
@@ -52,7 +58,11 @@ void Engine::tend() {
 
 // This and `wait_for_return` run in a handler, and may throw its error again with its whole type.
 void Engine::note_loss(const Error& loss) {
-  if (loss.kind() != ErrorKind::node_lost || !cluster_.outlives_nodes()) throw;
+  // At the start, such a failure is most likely a setting, which the user would rather put right.
+  const bool under_way = stepper_ || last_loss_;
+  const bool lost =
+      loss.kind() == ErrorKind::node_lost || (under_way && is_nodes_own_failure(loss));
+  if (!lost || !cluster_.outlives_nodes()) throw;
   // A signal to the whole process group ends the other nodes too, which is no loss.
   throw_if_interrupted();
   last_loss_ = loss;
