@@ -8,6 +8,7 @@ import argparse
 import json
 import mmap
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -95,7 +96,10 @@ def streaming(caravan: Caravan, model: Path, work: Path, llama: Path | None) -> 
         result = caravan.under(*lab.on(0, cap)).json(*job, "--stream-weights")
         (node,) = result["nodes"]
         rate = result["timings"]["decode_tokens_per_s"]
-        disk = max(disk_rate(model, readers) for readers in (1, 4))
+        # Of a file as new as the streamed one: a virtual disk's host may have cached both.
+        fresh = Path(shutil.copy(model, work))
+        evict(fresh)
+        disk = max(disk_rate(fresh, readers) for readers in (1, 4, 8))
         figures = {"cap": cap, "same_hash": result["logits_hash"] == expected, "node": node}
         figures |= {"tokens_per_s": rate, "disk_bytes_per_s": disk}
         figures["part_of_disk"] = rate * node["streamed_bytes"] / disk

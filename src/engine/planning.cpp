@@ -56,11 +56,12 @@ std::shared_ptr<const Program> program_for(const Checkpoint& checkpoint,
 // scheduler's tables and the sampler's candidates.
 Bytes node_buffers(const Assignment& assignment, bool share_cache, uint32_t reading_threads) {
   const Program& program = *assignment.program;
-  const Bytes any_node =
-      Node::memory(assignment) +
+  const Bytes loading =
       loading_memory(program, assignment.rank, assignment.cut.stage_of.size(), reading_threads);
-  if (assignment.rank != Rank::coordinator) return any_node;
-  return any_node + Stepper::memory(program, assignment.cut, assignment.capacity) +
+  if (assignment.rank != Rank::coordinator) return Node::memory(assignment) + loading;
+  // The Stepper is made only once loading has given its buffers back.
+  return Node::memory(assignment) +
+         std::max(loading, Stepper::memory(program, assignment.cut, assignment.capacity)) +
          Scheduler::memory(assignment.capacity, program.windows.size(), share_cache) +
          Bytes{2 * sizeof(float) * program.axis_of(program.logits).length};
 }

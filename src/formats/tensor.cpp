@@ -128,17 +128,21 @@ Tensor convert_tensor(Tensor source, WeightType type) {
   Tensor view{type, source.rows, source.columns, source.matrices};
   view.read = [source = std::move(source), type, row_bytes = view.row_bytes()](
                   uint64_t row, std::span<std::byte> out) {
-    // One read, since a transposed source pays for each; then a row at a time, to stay in the
+    // Long reads, since a transposed source pays for each; then a row at a time, to stay in the
     // cache.
     const uint64_t count = out.size() / row_bytes;
+    const uint64_t rows_per_read = std::max<uint64_t>(kibibytes(512).count / source.row_bytes(), 1);
     RowScratch<std::byte> stored_scratch;
-    const auto stored = stored_scratch.take(count * source.row_bytes());
-    source.read(row, stored);
+    std::span<std::byte> stored;
     RowScratch<float> value_scratch;
     const auto values = value_scratch.take(source.columns);
     for (uint64_t i = 0; i < count; ++i) {
-      decode_weights(source.type, stored.subspan(i * source.row_bytes(), source.row_bytes()),
-                     values);
+      if (stored.empty()) {
+        stored = stored_scratch.take(std::min(rows_per_read, count - i) * source.row_bytes());
+        source.read(row + i, stored);
+      }
+      decode_weights(source.type, stored.first(source.row_bytes()), values);
+      stored = stored.subspan(source.row_bytes());
       encode_weights(type, values, out.subspan(i * row_bytes, row_bytes));
     }
   };

@@ -18,7 +18,9 @@ Bytes loading_memory(const Program& program, Rank rank, uint32_t node_count, uin
     listed += uint64_t{weight.matrices} * (holders - 1);
   }
   if (rank == Rank::coordinator) {
-    return {buffer * SendingDepths(threads, node_count).total() + 32 * pieces + 20 * listed};
+    // Each thread may be converting, from as many bytes again.
+    return {buffer * (SendingDepths(threads, node_count).total() + threads) + 32 * pieces +
+            20 * listed};
   }
   return {buffer * (receiving_buffers + 1) + 24 * pieces};
 }

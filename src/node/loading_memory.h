@@ -6,7 +6,7 @@
 namespace caravan {
 
 /// A worker's buffers for pieces.
-inline constexpr uint32_t receiving_buffers = 6;
+inline constexpr uint32_t receiving_buffers = 4;
 
 /// How many pieces the coordinator has at each stage.
 struct SendingDepths {

@@ -38,8 +38,8 @@ Bytes without_kernel_memory(Bytes room) {
 
 SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
   if (options.given_resources) return {*options.given_resources, {}, true};
-  // Code that has yet to be paged in, the Program, a piece being loaded, and each thread's stack.
-  const Bytes margin = mebibytes(8) + kibibytes(uint64_t{256} * options.threads);
+  // Code that has yet to be paged in, the Program, and each thread's stack.
+  const Bytes margin = mebibytes(6) + kibibytes(uint64_t{256} * options.threads);
   const Bytes held = anonymous_memory();
   const Bytes process{resident_memory().count - std::min(kept, held).count};
   NodeResources node{.isa = std::string(choose_instruction_set(options.isa).name),

@@ -111,7 +111,7 @@ class Reception {
         held_(held),
         sources_(sources),
         buffers_(transport, largest_piece(held.grid().program()), receiving_buffers,
-                 std::min(threads, receiving_buffers - 2)) {}
+                 std::min(threads, receiving_buffers)) {}
 
   void search_near() {
     Messenger messenger(transport_);

@@ -1,4 +1,4 @@
-"""How weights reach nodes: a worker's cache, a rank's own file, memory across plans, and the disk."""
+"""How weights reach nodes: a worker's cache, and the hashes that the coordinator remembers."""
 
 import os
 import re
