@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 from browser import Browser, network_of
@@ -48,7 +49,7 @@ RENDER = """import("./markdown.js").then(({renderMarkdown}) => arguments[0].map(
 @pytest.fixture(scope="module")
 def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("web") / "tiny"
-    shape = {"vocab_size": 267, "num_hidden_layers": 3, "max_position_embeddings": 512}
+    shape: Any = {"vocab_size": 267, "num_hidden_layers": 3, "max_position_embeddings": 512}
     return write_model(folder, tokenizer=True, **shape)
 
 
