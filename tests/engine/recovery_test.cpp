@@ -157,7 +157,9 @@ class Recovery : public testing::TestWithParam<Split> {};
 INSTANTIATE_TEST_SUITE_P(Splits, Recovery, testing::Values(Split::tensor, Split::pipeline));
 
 TEST_P(Recovery, ASeedGivesTheSameRunEveryTime) {
-  const Scenario scenario{.seed = 3, .nodes = simulated_nodes(3), .faults = {{60, 1}}};
+  Scenario scenario{.seed = 3, .nodes = simulated_nodes(3)};
+  // Late: while it loads, a coordinator looks for losses as often as its disk keeps it waiting.
+  scenario.faults = {{simulate(scenario, GetParam()).operations * 3 / 4, 1}};
   const Outcome outcome = simulate(scenario, GetParam());
   EXPECT_EQ(outcome.recoveries, 1);
   EXPECT_EQ(simulate(scenario, GetParam()).operations, outcome.operations);
