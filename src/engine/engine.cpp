@@ -4,6 +4,12 @@
 
 namespace caravan {
 
+UnsoundOutput::UnsoundOutput(const Checkpoint& checkpoint, uint32_t position)
+    : Error(ErrorKind::bad_input,
+            fmt::format("{} gave logits that are not finite at position {}. Its weights are "
+                        "probably damaged; download it again.",
+                        checkpoint.source, position)) {}
+
 Engine::Engine(const Checkpoint& checkpoint, Cluster& cluster, const EngineOptions& options,
                RecoveryListener listener)
     : checkpoint_(checkpoint),
@@ -61,6 +67,12 @@ void Engine::load_plan(const LoadProgress& progress) {
 }
 
 bool Engine::advance(OnOutput on_output) {
+  return advance(on_output, [](OutputOwner /*owner*/, const UnsoundOutput& error) {
+    throw UnsoundOutput(error);
+  });
+}
+
+bool Engine::advance(OnOutput on_output, OnUnsound on_unsound) {
   return despite_losses([&] {
     while (stepper_->in_flight() < stepper_->limits().steps_in_flight) {
       const Step* step = scheduler_.next(stepper_->limits());
@@ -69,9 +81,15 @@ bool Engine::advance(OnOutput on_output) {
     }
     if (stepper_->in_flight() == 0) return false;
     if (to_recompute_ > 0) show_recomputing();
-    stepper_->collect([&](const StepOutput& output) {
+    stepper_->collect([&](const std::optional<StepOutput>& output) {
       losses_without_progress_ = 0;
-      if (const std::optional<OutputOwner> owner = scheduler_.deliver()) on_output(*owner, output);
+      const std::optional<OutputOwner> owner = scheduler_.deliver();
+      if (!owner) return;
+      if (output) {
+        on_output(*owner, *output);
+      } else {
+        on_unsound(*owner, UnsoundOutput(checkpoint_, owner->position));
+      }
     });
     return true;
   });

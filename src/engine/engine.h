@@ -15,6 +15,12 @@ namespace caravan {
 /// A job gives up after so many losses with no output between them.
 inline constexpr uint32_t max_losses_without_progress = 72;
 
+/// The model gave values that are not finite. That harms no other sequence.
+class UnsoundOutput : public Error {
+ public:
+  UnsoundOutput(const Checkpoint& checkpoint, uint32_t position);
+};
+
 /// How a recovery goes. Any may be empty. They are called on the Engine's thread, and must not call
 /// it back, but for its `plan`.
 struct RecoveryListener {
@@ -56,6 +62,9 @@ class Engine {
   /// Starts as many of the scheduler's Steps as the plan can use, and finishes the oldest; false if
   /// there was none. Each output comes exactly once. Allocates nothing unless a node is lost.
   bool advance(OnOutput on_output);
+  /// The same, but an UnsoundOutput is handed over, not thrown, so the other sequences can go on.
+  using OnUnsound = FunctionRef<void(OutputOwner owner, const UnsoundOutput& error)>;
+  bool advance(OnOutput on_output, OnUnsound on_unsound);
 
   /// The same, for sequences that want whole rows.
   using OnLogits = FunctionRef<void(OutputOwner owner, std::span<const float> logits)>;

@@ -110,7 +110,9 @@ class ModelDrafter::ModelDraft final : public Draft {
     if (std::ranges::max(news) >= owner_.shared_ids_) return {};
     scheduler_.truncate(sequence_, kept);
     for (; guessed_ < count; ++guessed_) {
-      guesses_[guessed_] = continue_with(news);
+      const std::optional<TokenId> next = continue_with(news);
+      if (!next) break;
+      guesses_[guessed_] = *next;
       news = std::span(guesses_).subspan(guessed_, 1);
     }
     return std::span(guesses_).first(guessed_);
@@ -119,17 +121,23 @@ class ModelDrafter::ModelDraft final : public Draft {
   double seconds_per_guess() const override { return seconds_; }
 
  private:
-  TokenId continue_with(std::span<const TokenId> tokens) {
+  // Where other answers wait meanwhile, it takes one Step, and so reads a long text in turns.
+  std::optional<TokenId> continue_with(std::span<const TokenId> tokens) {
+    const bool others_wait = owner_.engine_.plan().capacity.sequences > 1;
     const Stopwatch watch;
-    TokenId next = 0;
+    std::optional<TokenId> next;
     const auto choose = [&](OutputOwner owner, const StepOutput& output) {
       next = sampler_.sample(output, owner.position + 1);
     };
+    const auto guess_nothing = [](OutputOwner /*owner*/, const UnsoundOutput& /*error*/) {};
     owner_.broken_ = true;
     scheduler_.append(sequence_, tokens, 1);
-    while (owner_.engine_.advance(choose)) {
+    while (owner_.engine_.advance(choose, guess_nothing) && !others_wait) {
     }
     owner_.broken_ = false;
+    // What is left must not join another Draft's Step.
+    scheduler_.truncate(sequence_,
+                        scheduler_.tokens(sequence_).size() - scheduler_.tokens_waiting());
     // Catching up with a prompt happens once, and says nothing of the next guess.
     if (tokens.size() <= 2) {
       const double taken = watch.seconds();

@@ -69,6 +69,9 @@ class TakenEmbedding final : public ServiceRequest {
 Error error_of(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
+  } catch (const UnsoundOutput& error) {
+    // The model is not the input of whoever made the request.
+    return {ErrorKind::internal, error.what()};
   } catch (const Error& error) {
     return error;
   } catch (const std::exception& error) {

@@ -81,7 +81,7 @@ void Stepper::run_own_part(uint64_t until) {
   while (run_here_ < until) node_.run(step_at(run_here_++));
 }
 
-void Stepper::collect(FunctionRef<void(const StepOutput&)> on_output) {
+void Stepper::collect(FunctionRef<void(const std::optional<StepOutput>&)> on_output) {
   if (own_stage_ != Cut::no_stage) {
     run_own_part(std::min(submitted_, collected_ + cut_.stages.size() - own_stage_));
   }
@@ -111,7 +111,7 @@ void Stepper::receive_summaries(const Step& step) {
   wait_since(before);
 }
 
-StepOutput Stepper::merge_output(const Step& step, uint32_t output) {
+std::optional<StepOutput> Stepper::merge_output(const Step& step, uint32_t output) {
   const OutputWish& wish = step.wishes[output];
   const uint32_t position = step.position_of(step.outputs[output]);
   StepOutput merged;
@@ -130,12 +130,7 @@ StepOutput Stepper::merge_output(const Step& step, uint32_t output) {
   }
   if (wish.kind == OutputWish::Kind::row) merged.row = gather_values(output, wish);
   if (wish.kind == OutputWish::Kind::hidden) merged.hidden = gather_values(output, wish);
-  if (!finite || !all_finite(merged.hidden)) {
-    fail(
-        "{} gave logits that are not finite at position {}. Its weights are probably damaged; "
-        "download it again.",
-        checkpoint_.source, position);
-  }
+  if (!finite || !all_finite(merged.hidden)) return std::nullopt;
   return merged;
 }
 

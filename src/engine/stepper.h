@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -26,9 +27,10 @@ class Stepper {
 
   /// Only while fewer than `limits().steps_in_flight` are in flight. It keeps no reference.
   void submit(const Step& step);
-  /// Waits for the oldest Step, and gives each of its outputs in order. Their values are finite. A
-  /// Step without outputs may still be running on later stages, ahead of all that follows it.
-  void collect(FunctionRef<void(const StepOutput&)> on_output);
+  /// Waits for the oldest Step, and gives each of its outputs in order: nothing for one whose
+  /// values are not finite. A Step without outputs may still be running on later stages, ahead of
+  /// all that follows it.
+  void collect(FunctionRef<void(const std::optional<StepOutput>&)> on_output);
 
   /// One for each node; only while no Step is in flight. It costs one small message each way.
   std::vector<NodeReport> reports();
@@ -45,7 +47,7 @@ class Stepper {
   const Step& step_at(uint64_t number) const { return steps_[number % steps_.size()]; }
   void run_own_part(uint64_t until);
   void receive_summaries(const Step& step);
-  StepOutput merge_output(const Step& step, uint32_t output);
+  std::optional<StepOutput> merge_output(const Step& step, uint32_t output);
   std::span<const float> gather_values(uint32_t output, const OutputWish& wish);
   void wait_since(Transport::Mark before);
   template <class Reply>

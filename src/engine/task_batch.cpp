@@ -65,13 +65,20 @@ bool TaskBatch::advance() {
   const uint32_t tokens = feed_hungry();
   const uint32_t recoveries = engine_.recoveries();
   const Stopwatch watch;
-  const bool stepped = engine_.advance([&](OutputOwner owner, const StepOutput& output) {
+  const auto take = [&](OutputOwner owner, const StepOutput& output) {
     Task* task = tasks_[static_cast<size_t>(owner.sequence)];
     if (task == nullptr) return;
     ++task->outputs_taken;
     guarded(*task, owner.sequence,
             [&](OpenSequence /*sequence*/) { task->take(owner.position, output); });
-  });
+  };
+  const auto give_up = [&](OutputOwner owner, const UnsoundOutput& error) {
+    Task* task = tasks_[static_cast<size_t>(owner.sequence)];
+    if (task == nullptr) return;
+    task->failure = std::make_exception_ptr(error);
+    remove(*task);
+  };
+  const bool stepped = engine_.advance(take, give_up);
   // Only a Step that held exactly those tokens says what they cost.
   if (tokens > 0 && all_decode && std::ranges::none_of(tasks_, is_busy) &&
       recoveries == engine_.recoveries()) {

@@ -35,7 +35,7 @@ class Task {
   virtual void feed(OpenSequence /*sequence*/, DraftRoom& /*room*/) {}
   virtual bool done() const = 0;
 
-  /// What one of the above threw.
+  /// What one of the above threw, or an UnsoundOutput.
   std::exception_ptr failure;
   uint64_t outputs_taken = 0;
 };

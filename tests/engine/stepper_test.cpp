@@ -78,8 +78,9 @@ class SteppedCluster {
         most_in_flight = std::max(most_in_flight, stepper->in_flight());
       }
       if (stepper->in_flight() == 0) return;
-      stepper->collect(
-          [&](const StepOutput& output) { on_output(scheduler->deliver().value(), output); });
+      stepper->collect([&](const std::optional<StepOutput>& output) {
+        on_output(scheduler->deliver().value(), output.value());
+      });
     }
   }
 
