@@ -22,9 +22,10 @@ class DrainOnSignal {
     target = &server;
     struct sigaction action {};
     action.sa_handler = [](int /*signal*/) {
+      for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
       if (Server* running = target) running->drain();
     };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    action.sa_flags = SA_RESTART;
     for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
   }
   DrainOnSignal(const DrainOnSignal&) = delete;

@@ -10,8 +10,9 @@ namespace caravan {
 namespace {
 
 constexpr uint32_t default_parallel = 8;
-/// Embeddings and a prompt's log probabilities take so many tokens in a Step.
-constexpr uint32_t least_served_outputs = 16;
+/// Embeddings and a prompt's log probabilities take an output for each token, so a Step has so many
+/// beyond those of the requests that decode.
+constexpr uint32_t spare_outputs = 8;
 
 void add_api_keys(AccessOptions& access, std::string_view source, std::string_view text) {
   const std::vector<std::string> keys = parse_api_keys(text);
@@ -106,7 +107,7 @@ void add_serve_flags(Flags& flags, ServeOptions& serve) {
   flags.then([&flags, &serve, drawn_seed = serve.defaults.sampling.seed] {
     serve.seed_is_fixed = flags.given("--seed") && serve.defaults.sampling.seed != drawn_seed;
     EngineOptions& engine = serve.job.engine;
-    engine.step_outputs = std::max(engine.sequences, least_served_outputs);
+    engine.step_outputs = std::max(engine.sequences, default_parallel) + spare_outputs;
   });
 }
 

@@ -97,6 +97,7 @@ std::string cluster_json(const ServiceStatus& status, const std::string& model_n
        {"busy_s", total.busy_seconds},
        {"steps", total.steps},
        {"preemptions", total.preemptions},
+       {"swaps", total.swaps},
        {"recoveries", total.recoveries},
        {"nodes", cluster_nodes(status)}});
   return to_json_text(cluster);

@@ -7,6 +7,17 @@
 namespace caravan {
 namespace {
 
+/// Tokens and alternatives. As JSON each takes up to some hundred bytes until it is sent.
+constexpr size_t max_held_scores = 1 << 18;
+
+size_t score_count(const std::vector<AnswerToken>& tokens) {
+  size_t count = 0;
+  for (const AnswerToken& token : tokens) {
+    if (token.log_probability) count += 1 + token.alternatives.size();
+  }
+  return count;
+}
+
 AnswerToken kept_token(const ScoredToken& token) {
   return {
       token.token, token.log_probability, {token.alternatives.begin(), token.alternatives.end()}};
@@ -39,11 +50,26 @@ struct Batch::Mailbox {
     if (urgent) bell.ring();
   }
 
+  void post_token(size_t index, std::vector<AnswerToken> Progress::*list,
+                  const ScoredToken& token) {
+    post(index, false, [&](Progress& progress) {
+      if (token.log_probability) held_scores += 1 + token.alternatives.size();
+      if (held_scores > max_held_scores) {
+        fail(
+            "the reply would hold more than {} log probabilities at once. Ask for fewer, or stream "
+            "it and read it as it comes.",
+            max_held_scores);
+      }
+      (progress.*list).push_back(kept_token(token));
+    });
+  }
+
   const bool streamed;
   Bell bell;
   Stopwatch watch;
   std::mutex mutex;
   std::map<size_t, Progress> news;
+  size_t held_scores = 0;
   std::optional<Error> failure;
   std::optional<double> first_token_seconds;
 };
@@ -72,10 +98,10 @@ Admission Batch::submit(size_t index) {
   }
   GenerationListener listener;
   listener.on_prompt_token = [box, index](const ScoredToken& token) {
-    box->post(index, false, [&](Progress& news) { news.prompt.push_back(kept_token(token)); });
+    box->post_token(index, &Progress::prompt, token);
   };
   listener.on_token = [box, index](const ScoredToken& token) {
-    box->post(index, false, [&](Progress& news) { news.tokens.push_back(kept_token(token)); });
+    box->post_token(index, &Progress::tokens, token);
   };
   listener.on_text = [box, index](std::string_view text) {
     box->post(index, box->streamed, [&](Progress& news) {
@@ -106,9 +132,12 @@ void Batch::collect() {
   if (mailbox_->failure) throw Error(*mailbox_->failure);
   for (auto entry = mailbox_->news.begin(); entry != mailbox_->news.end();) {
     const auto current = entry++;
-    if (current->second.ended() || !current->second.tokens.empty()) {
-      news_.insert(mailbox_->news.extract(current));
+    const Progress& progress = current->second;
+    if (!progress.ended() && progress.tokens.empty()) continue;
+    if (mailbox_->streamed) {
+      mailbox_->held_scores -= score_count(progress.prompt) + score_count(progress.tokens);
     }
+    news_.insert(mailbox_->news.extract(current));
   }
 }
 

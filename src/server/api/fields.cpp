@@ -53,6 +53,7 @@ constexpr UnsupportedField unsupported_fields[] = {
     {"structural_tag"},
     {"chat_template", "", "Start the server with --chat-template FILE."},
     {"return_tokens_as_token_ids"},
+    {"cache_salt", "", "Remove it, and start the server with --no-prefix-cache."},
     // llama-server's
     {"lora"},
     {"min_keep", "0"},
@@ -87,7 +88,6 @@ constexpr std::string_view harmless_fields[] = {"model",
                                                 "return_progress",
                                                 "priority",
                                                 "request_id",
-                                                "cache_salt",
                                                 "spaces_between_special_tokens",
                                                 "guided_decoding_backend",
                                                 "stream_options"};

@@ -3,11 +3,34 @@
 
 #include <algorithm>
 
+#include "sample/grammar/limits.h"
+#include "sample/grammar/network.h"
 #include "server/api/generation_fields.h"
 #include "server/api/tools.h"
 
 namespace caravan {
 namespace {
+
+/// The parts of one grammar. It fails as soon as they are too large together, so that a short
+/// request cannot have hundreds of large ones compiled first.
+class ToolGrammarParts {
+ public:
+  void add(Grammar part) {
+    states_ += part.network().nodes.size();
+    if (states_ > grammar::max_grammar_nodes) {
+      fail(
+          "the grammar of `tools` needs more than {} states. Give fewer, or smaller counts and "
+          "lengths.",
+          grammar::max_grammar_nodes);
+    }
+    parts_.push_back(std::move(part));
+  }
+  std::span<const Grammar> all() const { return parts_; }
+
+ private:
+  std::vector<Grammar> parts_;
+  size_t states_ = 0;
+};
 
 Grammar enclosed(std::string_view before, const Grammar& inside, std::string_view after = {}) {
   if (after.empty()) return Grammar::sequence({Grammar::literal(before), inside});
@@ -68,15 +91,15 @@ Grammar xml_arguments(const Tool& tool) {
     if (!properties[name.text()]) name.expected("one of `properties`");
     required.push_back(name.text());
   }
-  std::vector<Grammar> parts;
+  ToolGrammarParts parts;
   for (const auto& property : properties.json().items()) {
     const Grammar value = xml_value(properties[property.key()], tool.parameters.json());
     const bool needed = std::ranges::count(required, property.key()) > 0;
-    parts.push_back(enclosed(fmt::format("<parameter={}>\n", property.key()), value, "\n")
-                        .repeated(needed ? 1 : 0, 1));
+    parts.add(enclosed(fmt::format("<parameter={}>\n", property.key()), value, "\n")
+                  .repeated(needed ? 1 : 0, 1));
   }
-  parts.push_back(Grammar::literal("</function>\n</tool_call>"));
-  return Grammar::sequence(parts);
+  parts.add(Grammar::literal("</function>\n</tool_call>"));
+  return Grammar::sequence(parts.all());
 }
 
 /// One call, without the mark that opens the first.
@@ -104,9 +127,9 @@ Grammar call_grammar(ToolSyntax syntax, const Tool& tool) {
 
 /// All calls, likewise.
 Grammar calls_grammar(ToolSyntax syntax, const ToolWishes& tools) {
-  std::vector<Grammar> alternatives;
-  for (const Tool& tool : tools.callable) alternatives.push_back(call_grammar(syntax, tool));
-  const Grammar one = Grammar::any_of(alternatives);
+  ToolGrammarParts alternatives;
+  for (const Tool& tool : tools.callable) alternatives.add(call_grammar(syntax, tool));
+  const Grammar one = Grammar::any_of(alternatives.all());
   const auto parted_by = [&](std::string_view separator) {
     return tools.parallel ? Grammar::sequence({one, enclosed(separator, one).repeated(0)}) : one;
   };
