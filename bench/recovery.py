@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures the pause in an answer after a worker is killed, on three lab hosts with warm caches.
 
-The limit beside it is what the two survivors need to load the moved rows and to compute the context,
-each measured in a run of its own, plus a second.
+The limit beside it is what the two survivors need to load the moved rows and to compute the
+context, measured in a run of their own, plus a second.
 """
 
 import argparse

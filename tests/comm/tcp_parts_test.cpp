@@ -12,15 +12,17 @@ namespace caravan::tcp {
 namespace {
 
 TEST(Endpoints, AreReadAsPeopleWriteThem) {
-  const std::vector<Endpoint> expected{{"pi1", 9990},    {"Pi-2.local", 80}, {"10.0.0.7", 65535},
-                                       {"fd00::1", 9990}, {"::1", 1},         {"fe80::2%eth0", 9990}};
-  EXPECT_EQ(parse_endpoints(" pi1,Pi-2.local:80, 10.0.0.7:65535\r\n[fd00::1] [::1]:1,fe80::2%eth0,"),
-            expected);
+  const std::vector<Endpoint> expected{{"pi1", 9990},       {"Pi-2.local", 80},
+                                       {"10.0.0.7", 65535}, {"fd00::1", 9990},
+                                       {"::1", 1},          {"fe80::2%eth0", 9990}};
+  EXPECT_EQ(
+      parse_endpoints(" pi1,Pi-2.local:80, 10.0.0.7:65535\r\n[fd00::1] [::1]:1,fe80::2%eth0,"),
+      expected);
   for (const Endpoint& endpoint : expected) {
     EXPECT_EQ(parse_endpoints(to_string(endpoint)), std::vector{endpoint});
   }
-  for (const char* bad : {"", ",", ":9990", "pi:", "pi:0", "pi:65536", "pi:-1", "pi:9x", "[::1", "[",
-                          "[::1]9", "[pi]:9", "http://pi:9990", "a:1:2", "user@pi"}) {
+  for (const char* bad : {"", ",", ":9990", "pi:", "pi:0", "pi:65536", "pi:-1", "pi:9x", "[::1",
+                          "[", "[::1]9", "[pi]:9", "http://pi:9990", "a:1:2", "user@pi"}) {
     EXPECT_TRUE(fails_with([&] { parse_endpoints(bad); }, {"HOST:PORT"})) << bad;
   }
 }
@@ -45,9 +47,9 @@ TEST(Tls, UsesChaCha20UnlessBothEndsHaveFastAes) {
     for (const bool listener_aes : {false, true}) {
       const Tls dialer(key, dialer_aes);
       const Tls listener(key, listener_aes);
-      EXPECT_EQ(OpenedPair(dialer, listener).dialer->channel().cipher(),
-                dialer_aes && listener_aes ? "TLS_AES_128_GCM_SHA256"
-                                           : "TLS_CHACHA20_POLY1305_SHA256");
+      EXPECT_EQ(
+          OpenedPair(dialer, listener).dialer->channel().cipher(),
+          dialer_aes && listener_aes ? "TLS_AES_128_GCM_SHA256" : "TLS_CHACHA20_POLY1305_SHA256");
     }
   }
 }
