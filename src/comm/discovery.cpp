@@ -22,8 +22,10 @@ namespace {
 constexpr const char* service_type = "_caravan._tcp";
 constexpr size_t max_sightings = 1024;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define CARAVAN_AVAHI(name) \
   decltype(avahi_##name)* name = library.find<decltype(avahi_##name)>("avahi_" #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Avahi {
   SharedLibrary library{"libavahi-client.so.3"};

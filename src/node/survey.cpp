@@ -14,7 +14,7 @@ namespace {
 
 // The probe reads in bursts of a few MiB. Of what two cores read together in those, runs on a
 // shared Zen 5 host sustained from 0.6 to 0.9.
-constexpr double sustained_reading = 0.78;
+constexpr double sustained_reading = 0.9;
 
 struct SurveyAnswer {
   NodeResources resources;

@@ -19,6 +19,8 @@ constexpr double seconds_per_layer = 4e-6;
 // Hidden activations of this size travel in two writes, the first while the rest is computed.
 constexpr double least_striped_bytes = 8192;
 constexpr double first_stripe = 2.0 / 3;
+// Sending or receiving each costs about as much as a small message.
+constexpr double packet_bytes = 1448;
 // Weights that are fetched while waiting. They must still be multiplied, so only half is gained.
 constexpr double prefetched_bytes = 1 << 20;
 constexpr double prefetch_gain = 0.5;
@@ -35,6 +37,7 @@ struct StageTime {
   double latency = 0;
   double transfer = 0;
   uint32_t slowest = 0;
+  double handling = 0;  ///< Processor time for the packets, which no computing can hide.
 
   double computing() const { return reading + multiplying; }
   double total() const { return computing() + latency + transfer; }
@@ -43,6 +46,7 @@ struct StageTime {
     multiplying += times * other.multiplying;
     latency += times * other.latency;
     transfer += times * other.transfer;
+    handling += times * other.handling;
   }
 };
 
@@ -146,6 +150,7 @@ class CostModel {
         messages += 2 * peers;
       }
       time.transfer = std::max(time.transfer, transfer);
+      time.handling = std::max(time.handling, 2 * link.message_s * bytes / packet_bytes);
       time.latency = std::max(time.latency, link.latency_s + messages * link.message_s);
       prefetch_s =
           std::min(prefetch_s, prefetched_bytes / speeds_[index_of(rank)].read_bytes_per_s);
@@ -171,7 +176,8 @@ class CostModel {
     }
     if (step.tokens >= 2 * micro_batch_) {
       // Two halves take turns, one on the wire while the other is computed.
-      time.transfer = std::max(time.transfer - time.computing(), 0.1 * time.transfer);
+      time.transfer = std::max(time.transfer - time.computing(),
+                               std::clamp(time.handling, 0.1 * time.transfer, time.transfer));
     }
     // While one node is without its cores, the whole group stands still.
     double time_share = 1;

@@ -7,6 +7,7 @@ import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
 from caravan_program import Caravan
@@ -21,7 +22,7 @@ SAMPLING = {"greedy": ["--temp", 0], "sampled": ["--temp", 1.5, "--seed", 7]}
 @pytest.fixture(scope="module")
 def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """7 MB of weights, so that loading takes a while on a slow link."""
-    shape = {"hidden_size": 192, "intermediate_size": 384, "num_hidden_layers": 6}
+    shape: Any = {"hidden_size": 192, "intermediate_size": 384, "num_hidden_layers": 6}
     return write_model(tmp_path_factory.mktemp("recovery"), tokenizer=True, dtype="F32", **shape)
 
 

@@ -77,7 +77,8 @@ class ChatChoice {
   void end(const Generation& generation) {
     add_pieces(reader_.finish());
     if (order_.streamed && !message_.empty()) reply_.send_part(index_, take_choice());
-    if (!order_.streamed && calls_ > 0 && message_["content"] == "") message_["content"] = nullptr;
+    if (!order_.streamed && calls_ > 0 && is_empty_text(message_["content"]))
+      message_["content"] = nullptr;
     reply_.usage.reasoning_tokens += reader_.reasoning_tokens();
     reply_.end_choice(index_, take_choice(), generation, calls_ > 0);
   }

@@ -22,7 +22,7 @@ struct EmbeddingOrder {
 
 EmbeddingOrder read_embedding_order(RequestFields& fields, const ApiCall& call) {
   const Field input = fields.any_of({"input", "content"});
-  if (input.json() == "") input.expected("some text");
+  if (is_empty_text(input.json())) input.expected("some text");
   const Field pooling = fields["pooling"];
   const uint32_t width = call.model.embedding_size;
   EmbeddingOrder order{

@@ -93,7 +93,7 @@ constexpr std::string_view harmless_fields[] = {"model",
                                                 "stream_options"};
 
 bool changes_nothing(const Json& value, std::string_view neutral) {
-  const bool empty = value.is_string() ? value == "" : value.is_array() && value.empty();
+  const bool empty = is_empty_text(value) || (value.is_array() && value.empty());
   return empty || value == false || (!neutral.empty() && value == parse_json(neutral, "a value"));
 }
 
@@ -221,6 +221,10 @@ std::string RequestFields::check_rest() const {
     }
   }
   return fmt::format("{}", fmt::join(unknown, ", "));
+}
+
+bool is_empty_text(const Json& value) {
+  return value.is_string() && value.get_ref<const std::string&>().empty();
 }
 
 }  // namespace caravan

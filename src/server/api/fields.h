@@ -64,4 +64,6 @@ class RequestFields {
   std::vector<std::string> asked_;
 };
 
+bool is_empty_text(const Json& value);
+
 }  // namespace caravan

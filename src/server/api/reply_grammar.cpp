@@ -129,7 +129,7 @@ Grammar call_grammar(ToolSyntax syntax, const Tool& tool) {
 Grammar calls_grammar(ToolSyntax syntax, const ToolWishes& tools) {
   ToolGrammarParts alternatives;
   for (const Tool& tool : tools.callable) alternatives.add(call_grammar(syntax, tool));
-  const Grammar one = Grammar::any_of(alternatives.all());
+  Grammar one = Grammar::any_of(alternatives.all());
   const auto parted_by = [&](std::string_view separator) {
     return tools.parallel ? Grammar::sequence({one, enclosed(separator, one).repeated(0)}) : one;
   };
