@@ -67,7 +67,7 @@ Value Description::self_attention(Value x, AttentionTraits traits) {
     builder_.normalize_heads(queries, "attn_q_norm", spec_.norm_epsilon);
     builder_.normalize_heads(keys, "attn_k_norm", spec_.norm_epsilon);
   }
-  if (spec_.rope.values != 0) {
+  if (traits.rope && spec_.rope.values != 0) {
     const Value angles = rotary_angles(window);
     builder_.rotate(queries, angles);
     builder_.rotate(keys, angles);

@@ -30,6 +30,7 @@ class Description {
   struct AttentionTraits {
     bool head_norms = false;  ///< An RMS norm on each query and key head, before rope.
     bool sinks = false;
+    bool rope = true;  ///< If the model has one.
   };
   /// From the Q, K and V matrices to the output matrix, with the layer's window and rope.
   Value self_attention(Value x, AttentionTraits traits);

@@ -16,7 +16,7 @@ struct Family {
   bool usually_biased = false;
 };
 
-constexpr std::array<Family, 10> families{{
+constexpr auto families = std::to_array<Family>({
     {"llama", describe_llama},
     {"qwen2", describe_llama},
     {"phi3", describe_llama},
@@ -27,7 +27,8 @@ constexpr std::array<Family, 10> families{{
     {"gptneox", describe_gpt_neox, true},
     {"gpt2", describe_gpt2, true},
     {"gpt-oss", describe_gpt_oss, true},
-}};
+    {"smollm3", describe_smollm3},
+});
 
 std::string shape_text(uint32_t matrices, uint32_t rows, uint32_t columns) {
   return fmt::format("{}{} × {}", matrices == 1 ? "" : fmt::format("{} × ", matrices), rows,

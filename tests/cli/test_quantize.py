@@ -62,7 +62,7 @@ def test_f32_tensors_are_those_of_the_converter(
     # Of a model with experts we store only their width, and the original context only if it counts.
     unused = ("qwen3moe.feed_forward_length", "phi3.rope.scaling.original_context_length")
     for key, value in theirs.keys.items():
-        assert ours.keys.get(key, 0) == value or key in unused, key
+        assert np.all(ours.keys.get(key, 0) == value) or key in unused, key
 
 
 @pytest.mark.parametrize("name", CASES)

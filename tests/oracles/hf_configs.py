@@ -14,7 +14,7 @@ from typing import Any
 from transformers import AutoConfig
 
 MODEL_TYPES = "llama mistral mixtral qwen2 qwen3 qwen3_moe gemma2 gemma3 gemma3_text phi3".split()
-MODEL_TYPES += ["gpt_neox", "gpt2", "gpt_oss"]
+MODEL_TYPES += ["gpt_neox", "gpt2", "gpt_oss", "smollm3"]
 
 
 def first_of(config: Any, *keys: str) -> Any:

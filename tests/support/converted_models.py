@@ -20,7 +20,7 @@ RECORD = Path(__file__).parents[1] / "expected/converted_models.json"
 
 CONVERTED = (
     "llama llama3 mistral mixtral qwen2 qwen2-long qwen3 qwen3moe gemma2 gemma3 phi3 phi3-long "
-    "phi3-short gptneox gpt2 gpt-oss gpt-oss-mxfp4"
+    "phi3-short gptneox gpt2 gpt-oss gpt-oss-mxfp4 smollm3"
 ).split()
 
 _ROLES = {
@@ -102,7 +102,7 @@ def _rearranged(name: str, values: Array, config: Config) -> Tensor:
     family = config["model_type"]
     if values.dtype == np.uint8:
         return Tensor("MXFP4", (*values.shape[:2], values.shape[2] * 32), values.tobytes())
-    if family in ("llama", "mistral", "mixtral") and re.search(r"attn_[qk]\.", name):
+    if family in ("llama", "mistral", "mixtral", "smollm3") and re.search(r"attn_[qk]\.", name):
         heads = config["num_attention_heads" if "attn_q" in name else "num_key_value_heads"]
         by_half = values.reshape(heads, 2, len(values) // heads // 2, -1)
         values = by_half.swapaxes(1, 2).reshape(values.shape)

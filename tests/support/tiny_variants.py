@@ -68,6 +68,8 @@ _GPT2 = _config("gpt2", "GPT2LMHeadModel", n_embd=160, n_head=2, n_layer=2, n_po
 _GPT_OSS = _config("gpt_oss", "GptOssForCausalLM", **_sizes(96, 160, 6, 2), head_dim=32)
 _GPT_OSS |= {"num_local_experts": 6, "num_experts_per_tok": 3, "sliding_window": 19}
 _GPT_OSS |= {"max_position_embeddings": 131072, "rms_norm_eps": 1e-5}
+_SMOLLM3 = _config("smollm3", "SmolLM3ForCausalLM", **_sizes(96, 96, 3, 1, 5), rms_norm_eps=1e-6)
+_SMOLLM3 |= {"no_rope_layers": [1, 1, 1, 0, 1], "rope_theta": 5e6, "tie_word_embeddings": True}
 _VISION = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
 _VISION |= {"num_hidden_layers": 1, "image_size": 32, "patch_size": 2}
 
@@ -184,4 +186,5 @@ VARIANTS = {
         _GPT_OSS | {"swiglu_limit": 2.5, "quantization_config": {"quant_method": "mxfp4"}},
         dtype="BF16",
     ),
+    "smollm3": Variant(_SMOLLM3, dtype="BF16"),
 }

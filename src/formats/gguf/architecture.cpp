@@ -45,6 +45,7 @@ constexpr Architecture architectures[] = {
      .window_period = 2,
      .always_stores_output = true,
      .ffn_norm = "post_attention_norm"},
+    {.name = "smollm3", .ropeless_period = 4, .neighbour_rope = true},
 };
 
 }  // namespace

@@ -24,11 +24,16 @@ struct Architecture {
   /// The model with this many layers scales attention by width / heads, not by the head size.
   uint32_t layers_scaled_by_width = 0;
 
-  bool neighbour_rope = false;  ///< Q and K are stored so that rope pairs neighbouring values.
+  uint32_t ropeless_period = 0;  ///< The last layer of so many has no rope; 0 if all have.
+  bool neighbour_rope = false;   ///< Q and K are stored so that rope pairs neighbouring values.
   bool fused_qkv = false;
   bool fused_gate_up = false;         ///< `ffn_up` holds the gate's rows, then its own.
   bool always_stores_output = false;  ///< Even if it is the embedding again.
   std::string_view ffn_norm = "ffn_norm";
+
+  bool has_rope(size_t layer) const {
+    return ropeless_period == 0 || (layer + 1) % ropeless_period != 0;
+  }
 };
 
 /// Fails, naming `source` and the supported ones, if there is none of that name.

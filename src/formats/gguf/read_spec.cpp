@@ -52,11 +52,13 @@ class SpecReader {
       fail("{}: {} is false, so this model makes embeddings. Choose one that generates text.",
            keys_.source(), key("attention.causal"));
     }
-    if (std::ranges::count(keys_.counts(key("attention.rope_pattern")), 0) > 0) {
+    const auto has_rope = keys_.counts(key("attention.rope_pattern"));
+    for (size_t layer = 0; layer < has_rope.size(); ++layer) {
+      if ((has_rope[layer] != 0) == architecture_.has_rope(layer)) continue;
       fail(
-          "{}: {} turns rope off in some layers, which Caravan does not support. Choose another "
-          "model.",
-          keys_.source(), key("attention.rope_pattern"));
+          "{}: {} turns rope {} in layer {}, which Caravan does not support. Choose another model.",
+          keys_.source(), key("attention.rope_pattern"), has_rope[layer] != 0 ? "on" : "off",
+          layer);
     }
   }
 

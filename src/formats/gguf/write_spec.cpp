@@ -98,6 +98,11 @@ class SpecWriter {
   }
 
   void write_rope(const RopeSpec& rope) {
+    if (architecture_.ropeless_period != 0) {
+      std::vector<uint32_t> has_rope(spec_.layer_count);
+      for (size_t i = 0; i < has_rope.size(); ++i) has_rope[i] = architecture_.has_rope(i) ? 1 : 0;
+      header_.list<bool>(key("attention.rope_pattern"), ValueType::boolean, has_rope);
+    }
     count("rope.dimension_count", rope.values);
     number("rope.freq_base", rope.theta);
     switch (rope.scaling) {

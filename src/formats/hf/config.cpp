@@ -178,6 +178,17 @@ std::vector<uint32_t> read_hf_windows(const Settings& config, uint32_t layer_cou
   return windows;
 }
 
+// Only the pattern that SmolLM3 was published with, as in llama.cpp.
+void check_layers_without_rope(const Settings& config, uint32_t layer_count) {
+  if (!config.has("no_rope_layers")) return;
+  const std::vector<float> has_rope = config.numbers("no_rope_layers");
+  for (uint32_t layer = 0; layer < layer_count; ++layer) {
+    if (layer >= has_rope.size() || (has_rope[layer] != 0) != (layer % 4 != 3)) {
+      config.refuse("no_rope_layers", "only a 0 for every fourth layer and a 1 for the others");
+    }
+  }
+}
+
 }  // namespace
 
 ModelSpec read_hf_config(const Json& config, const std::string& source) {
@@ -196,6 +207,7 @@ ModelSpec read_hf_config(const Json& config, const std::string& source) {
   check_spec(spec, source);  // Windows and ropes are sized by what has been read so far.
   spec.windows = read_hf_windows(settings, spec.layer_count);
   read_hf_ropes(settings, spec);
+  check_layers_without_rope(settings, spec.layer_count);
   check_spec(spec, source);
   return spec;
 }

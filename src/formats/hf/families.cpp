@@ -97,6 +97,13 @@ constexpr HfFamily hf_family_table[] = {
        "attention_bias": true})",
      R"({"swiglu_alpha": 1.702})",
      R"(["ffn_gate_inp", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"])"},
+    {"smollm3", "smollm3", R"({
+       "vocab_size": 128256, "hidden_size": 2048, "intermediate_size": 11008,
+       "num_hidden_layers": 36, "num_attention_heads": 16, "num_key_value_heads": 4,
+       "head_dim": null, "max_position_embeddings": 32768, "rms_norm_eps": 1e-6,
+       "hidden_act": "silu", "tie_word_embeddings": true, "rope_theta": 2000000,
+       "no_rope_layers": null, "attention_bias": false, "mlp_bias": false})",
+     R"({"no_rope_layer_interval": 4, "use_sliding_window": false})"},
 };
 
 }  // namespace

@@ -11,5 +11,6 @@ Program describe_gpt_neox(Description& model);
 Program describe_gpt_oss(Description& model);
 Program describe_llama(Description& model);
 Program describe_qwen3(Description& model);
+Program describe_smollm3(Description& model);
 
 }  // namespace caravan

@@ -117,6 +117,8 @@ TEST(HfConfig, RefusesOtherMathematicsAndBadValuesByName) {
       {"llama", R"("tie_word_embeddings": "no")", "tie_word_embeddings", "true or false"},
       {"qwen3", R"("layer_types": ["linear_attention"])", "linear_attention", "full_attention"},
       {"qwen3", R"("layer_types": ["full_attention"])", "layer_types", "list of 32"},
+      {"smollm3", R"("no_rope_layers": [1, 0])", "no_rope_layers", "every fourth"},
+      {"smollm3", R"("no_rope_layer_interval": 2)", "no_rope_layer_interval", "only 4"},
       {"qwen3_moe", R"("mlp_only_layers": [0])", "mlp_only_layers", "only []"},
       {"qwen3_moe", R"("decoder_sparse_step": 2)", "decoder_sparse_step", "only 1"},
       {"gemma3", R"("text_config": {"use_bidirectional_attention": true})", "bidirect", "false"},
