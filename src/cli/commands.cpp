@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "cli/command_line.h"
+#include "cli/foreign_lines.h"
 #include "cli/plan_report.h"
 #include "cli/ranks.h"
 #include "cli/terminal.h"
@@ -79,9 +80,11 @@ void fill_closed_standard_streams() {
   }
 }
 
-int run_own_part(std::vector<std::string> arguments) {
+int run_own_part(std::string_view program, const std::vector<std::string>& arguments) {
   bool json = std::ranges::count(arguments, "--json") > 0;
-  const auto parse = [&] { return parse_command_line(commands, std::move(arguments), json); };
+  const auto parse = [&] {
+    return parse_command_line(commands, in_own_words(commands, program, arguments), json);
+  };
   try {
     // A launcher may also start a standing worker on each host.
     if (arguments.empty() || arguments[0] != "worker") join_ranks();
@@ -112,11 +115,11 @@ void Output::result(const Json& object) const {
   if (json_) print_answer(to_json_text(object) + "\n");
 }
 
-int run_command_line(std::vector<std::string> arguments) {
+int run_command_line(std::string_view program, const std::vector<std::string>& arguments) {
   fill_closed_standard_streams();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  return leave_ranks(run_own_part(std::move(arguments)));
+  return leave_ranks(run_own_part(program, arguments));
 }
 
 }  // namespace caravan

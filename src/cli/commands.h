@@ -58,7 +58,7 @@ Action declare_worker(Flags& flags);
 Action declare_key(Flags& flags);
 Action declare_nodes(Flags& flags);
 
-/// The whole program. Returns its exit status.
-int run_command_line(std::vector<std::string> arguments);
+/// The whole program, which was started by the path `program`. Returns its exit status.
+int run_command_line(std::string_view program, const std::vector<std::string>& arguments);
 
 }  // namespace caravan

@@ -11,6 +11,7 @@
 #include "cli/prompt.h"
 #include "cli/terminal.h"
 #include "engine/benchmark.h"
+#include "engine/generate.h"
 #include "engine/perplexity.h"
 #include "os/files.h"
 
@@ -41,35 +42,53 @@ void add_rates(const char* name, const std::string& label, std::vector<double> r
 
 struct PerplexityCommand {
   JobOptions job;
-  std::string file;
+  std::optional<std::string> file;
+  std::optional<std::string> text;
   uint32_t max_chunks = UINT32_MAX;
 };
 
 void declare(Flags& flags, PerplexityCommand& perplexity) {
   add_job_flags(flags, perplexity.job);
-  flags
-      .text("-f,--file", "FILE", "The text to score, in chunks of -c tokens (default: 512)",
-            perplexity.file)
-      .required();
+  flags.text("-f,--file", "FILE", "The text to score, in chunks of -c tokens (default: 512)",
+             perplexity.file);
+  flags.text("-p,--prompt", "TEXT", "A text to score whole, from its second token on",
+             perplexity.text);
   flags.number("--chunks", "Scores only so many chunks", perplexity.max_chunks, 1, UINT32_MAX);
   flags.then([&perplexity] {
+    if (perplexity.file.has_value() == perplexity.text.has_value())
+      fail_as(ErrorKind::usage, "give exactly one of --file FILE and --prompt TEXT.");
     std::optional<uint32_t>& context = perplexity.job.engine.context;
     if (context && *context < 3)
       fail_as(ErrorKind::usage, "-c {} leaves no token to score. Give 3 or more.", *context);
   });
 }
 
+uint32_t chunk_length(const PerplexityCommand& command, const ModelSpec& spec,
+                      const std::vector<TokenId>& tokens) {
+  const std::optional<uint32_t> context = command.job.engine.context;
+  if (command.text) {
+    if (tokens.size() < 2) fail("the prompt has no token after its first. Give a longer text.");
+    check_prompt(tokens, context.value_or(spec.trained_context), spec.vocabulary_size);
+    return tokens.size();
+  }
+  const uint32_t length =
+      context.value_or(std::clamp(spec.trained_context, 3U, default_chunk_tokens));
+  if (tokens.size() < length) {
+    fail("{} has {} tokens, but one chunk takes {}. Give a longer text, or lower -c.",
+         *command.file, tokens.size(), length);
+  }
+  return length;
+}
+
 void execute(const PerplexityCommand& command, const Output& output) {
   Job job(command.job);
   const Tokenizer tokenizer = tokenizer_of(job.checkpoint());
-  std::vector<TokenId> tokens = tokenize_for_scoring(command.file, tokenizer);
+  std::vector<TokenId> tokens = command.text ? tokenizer.encode(*command.text, {})
+                                             : tokenize_for_scoring(*command.file, tokenizer);
   EngineOptions& options = job.engine_options();
-  const uint32_t length = options.context.value_or(
-      std::clamp(job.checkpoint().spec.trained_context, 3U, default_chunk_tokens));
-  if (tokens.size() < length) {
-    fail("{} has {} tokens, but one chunk takes {}. Give a longer text, or lower -c.", command.file,
-         tokens.size(), length);
-  }
+  const uint32_t length = chunk_length(command, job.checkpoint().spec, tokens);
+  // llama-perplexity counts each chunk's second half.
+  const uint32_t scored = length - 1 - (command.text ? 0 : length / 2);
   const size_t chunks = std::min<size_t>(tokens.size() / length, command.max_chunks);
   tokens.resize(chunks * length);
   options.context = length;
@@ -80,7 +99,7 @@ void execute(const PerplexityCommand& command, const Output& output) {
 
   const TokenizerSettings& settings = tokenizer.settings();
   const Perplexity perplexity = measure_perplexity(
-      engine, tokens, settings.add_bos ? settings.bos : std::nullopt,
+      engine, tokens, settings.add_bos ? settings.bos : std::nullopt, scored,
       [&](const Perplexity& so_far) {
         print_note(fmt::format("chunk {} of {}: {:.4f}", so_far.chunks, chunks, so_far.value));
       });

@@ -1,12 +1,13 @@
 #include "cli/prompt.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <ctime>
 
 #include "base/utf8.h"
-#include "cli/escapes.h"
+#include "compat/escapes.h"
 #include "os/files.h"
-#include "text/chat_template.h"
 
 namespace caravan {
 namespace {
@@ -33,7 +34,7 @@ void add_prompt_flags(Flags& flags, PromptOptions& prompt) {
   flags.toggle("--chat", "Sends the text as a user's message, through the chat template",
                prompt.chat);
   flags.text("--system", "TEXT", "A system message for --chat", prompt.system);
-  flags.text("--chat-template", "FILE", "A Jinja template to use in place of the model's",
+  flags.text("--chat-template", "FILE", "A Jinja template, or its text, in place of the model's",
              prompt.template_file);
   flags.toggle("--no-bos", "Adds no special tokens", prompt.encoding.add_special, false);
   flags.toggle("--no-parse-special", "Leaves text such as <s> as text",
@@ -61,17 +62,22 @@ void check_prompt_flags(const PromptOptions& prompt, bool has_ids, const char* c
   }
 }
 
+ChatOptions chat_options_for(const std::optional<std::string>& given) {
+  if (!given) return {};
+  const auto holds = [&](const char* part) { return given->find(part) != std::string::npos; };
+  if ((holds("{{") || holds("{%")) && ::access(given->c_str(), F_OK) != 0) {
+    return {.template_text = given};
+  }
+  return {decode_text(read_file(*given, max_chat_template_size)), *given};
+}
+
 Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer, FileReading reading) {
   if (!options.uses_template()) {
     Prompt prompt{plain_text(options, reading)};
     prompt.tokens = tokenizer.encode(prompt.text, options.encoding);
     return prompt;
   }
-  ChatOptions chat;
-  if (options.template_file) {
-    chat.template_name = *options.template_file;
-    chat.template_text = decode_text(read_file(chat.template_name, max_chat_template_size));
-  }
+  ChatOptions chat = chat_options_for(options.template_file);
   const std::time_t now = std::time(nullptr);
   ::localtime_r(&now, &chat.local_time);
   const MarkedText rendered = render_chat(conversation(options, reading), tokenizer, chat);

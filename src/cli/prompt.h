@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/flags.h"
+#include "text/chat_template.h"
 #include "text/tokenizer.h"
 
 namespace caravan {
@@ -26,6 +27,9 @@ struct PromptOptions {
 void add_prompt_flags(Flags& flags, PromptOptions& prompt);
 /// Fails unless there is exactly one prompt, naming the `choices`.
 void check_prompt_flags(const PromptOptions& prompt, bool has_ids, const char* choices);
+
+/// For what `--chat-template` was given: a file, or a template's own text.
+ChatOptions chat_options_for(const std::optional<std::string>& given);
 
 struct Prompt {
   std::string text;

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/foreign_reports.h"
 #include "cli/job.h"
 #include "cli/npy_file.h"
 #include "cli/prompt.h"
@@ -77,6 +78,9 @@ struct RunCommand {
   GenerationRequest request;  ///< Its prompt is set if it was given as ids.
   SpeculationOptions speculation;
   std::optional<std::string> logits_file;
+  uint32_t total_tokens = UINT32_MAX;
+  bool echo = false;
+  ForeignReports reports;
 };
 
 void declare(Flags& flags, RunCommand& run) {
@@ -91,10 +95,41 @@ void declare(Flags& flags, RunCommand& run) {
   add_speculation_flags(flags, run.speculation);
   flags.text("--dump-logits", "FILE", "Writes each new token's logits as a NumPy array",
              run.logits_file);
+  flags.number("--total-tokens", "The most tokens of the prompt and the answer together",
+               run.total_tokens, 1, INT32_MAX);
+  flags.toggle("--echo", "Prints the prompt before the answer", run.echo);
+  add_foreign_report_flags(flags, run.reports);
   flags.then([&run] {
     check_prompt_flags(run.prompt, !run.request.prompt.empty(),
                        "-p TEXT, -f FILE, --messages FILE and --prompt-tokens IDS");
   });
+}
+
+/// Completes the request, and returns the prompt's text, if it was given as text.
+std::string add_prompt(const RunCommand& command, const std::optional<Tokenizer>& tokenizer,
+                       GenerationRequest& request) {
+  Prompt prompt;
+  if (request.prompt.empty()) {
+    prompt = make_prompt(command.prompt, *tokenizer, FileReading::as_text);
+    request.prompt = std::move(prompt.tokens);
+    // A model can start from nothing but its BOS.
+    if (request.prompt.empty() && tokenizer->settings().bos)
+      request.prompt = {*tokenizer->settings().bos};
+  }
+  if (command.prompt.uses_template()) {
+    std::ranges::copy(tokenizer->settings().chat_stops, std::back_inserter(request.stops));
+  }
+  if (request.prompt.size() > command.total_tokens) {
+    fail(
+        "the prompt has {} tokens, but --total-tokens (or --steps) allows {} with the answer. "
+        "Raise that.",
+        request.prompt.size(), command.total_tokens);
+  }
+  if (command.total_tokens != UINT32_MAX) {
+    request.max_tokens =
+        std::min<size_t>(request.max_tokens, command.total_tokens - request.prompt.size());
+  }
+  return std::move(prompt.text);
 }
 
 void execute(const RunCommand& command, const Output& output) {
@@ -103,15 +138,7 @@ void execute(const RunCommand& command, const Output& output) {
   std::optional<Tokenizer> tokenizer;
   if (request.prompt.empty() || job.checkpoint().read_tokenizer)
     tokenizer = tokenizer_of(job.checkpoint());
-  if (request.prompt.empty()) {
-    request.prompt = make_prompt(command.prompt, *tokenizer, FileReading::as_text).tokens;
-    // A model can start from nothing but its BOS.
-    if (request.prompt.empty() && tokenizer->settings().bos)
-      request.prompt = {*tokenizer->settings().bos};
-  }
-  if (command.prompt.uses_template()) {
-    std::ranges::copy(tokenizer->settings().chat_stops, std::back_inserter(request.stops));
-  }
+  const std::string prompt_text = add_prompt(command, tokenizer, request);
   std::optional<NpyFile> dump;
   if (command.logits_file)
     dump.emplace(*command.logits_file, job.checkpoint().spec.vocabulary_size);
@@ -124,10 +151,17 @@ void execute(const RunCommand& command, const Output& output) {
   Answer answer(output, std::min(request.max_tokens, engine.context()));
   GenerationListener listener{.on_text = [&](std::string_view text) { answer.add(text); }};
   if (dump) listener.on_logits = [&](std::span<const float> logits) { dump->add_row(logits); };
+  std::optional<TokenLines> lines;
+  if (command.reports.token_lines) {
+    lines.emplace(*command.reports.token_lines, output, engine, tokenizer, request.prompt);
+    lines->listen(listener);
+  }
+  if (command.echo) output.text(prompt_text);
   request.hash_logits = output.json();
   const Generation generation =
       generate(engine, tokenizer, request, listener, speculation.drafter());
   if (!tokenizer) output.text(fmt::format("{}", fmt::join(generation.tokens, " ")));
+  if (lines) lines->finish(generation);
   const std::string& text = answer.finish();
   if (dump) dump->commit();
 
@@ -138,6 +172,7 @@ void execute(const RunCommand& command, const Output& output) {
       "loaded in {:.2f} s; {} prompt tokens at {:.1f} tokens/s; {} new at {:.1f} tokens/s{}",
       load_seconds, request.prompt.size(), prompt_rate, generation.tokens.size(), decode_rate,
       describe_guesses(generation)));
+  if (command.reports.timings) print_llama_timings(load_seconds, generation);
   Json result = {
       {"prompt_tokens", request.prompt},
       {"tokens", generation.tokens},

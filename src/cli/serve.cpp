@@ -6,10 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/prompt.h"
 #include "cli/serve_flags.h"
 #include "cli/terminal.h"
 #include "model/model.h"
-#include "os/files.h"
 #include "os/interrupt.h"
 
 namespace caravan {
@@ -68,10 +68,8 @@ ServedModel served_model(const ServeOptions& options, const Checkpoint& checkpoi
                     .seed_is_fixed = options.seed_is_fixed,
                     .pooling = options.pooling};
   if (model.names.empty()) model.names = {default_model_name(options.job.model.name)};
-  if (options.template_file) {
-    model.chat.template_text =
-        decode_text(read_file(*options.template_file, max_chat_template_size));
-  }
+  // Clients see errors, and need not learn the server's paths.
+  model.chat.template_text = chat_options_for(options.template_file).template_text;
   note_unusable_template(model);
   model.format = detect_reply_format(model.tokenizer, model.chat);
   return model;

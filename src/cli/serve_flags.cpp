@@ -92,7 +92,7 @@ void add_serve_flags(Flags& flags, ServeOptions& serve) {
               "The model's name in the API; may be repeated",
               [&serve](const std::string& text) { serve.names.push_back(text); });
   flags.text("--chat-template,--chat-template-file", "FILE",
-             "A Jinja template to use in place of the model's", serve.template_file);
+             "A Jinja template, or its text, in place of the model's", serve.template_file);
   flags.value(
       "--pooling", "mean|last", "How embeddings are made (default: mean)",
       [&serve](const std::string& text) {

@@ -82,6 +82,8 @@ class Engine {
   std::vector<NodeReport> reports();
   /// Of the latest Steps since the last recovery; only then, too.
   StepHistory history();
+  /// The coordinator's, at any time after `load`. A recovery replaces it.
+  const Node& own_node() const { return *node_; }
   /// Of the coordinator's own device.
   DeviceLimits measure_limits() { return node_->backend().measure_limits(); }
 

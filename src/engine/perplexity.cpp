@@ -10,10 +10,9 @@
 namespace caravan {
 
 Perplexity measure_perplexity(Engine& engine, std::span<const TokenId> tokens,
-                              std::optional<TokenId> bos,
+                              std::optional<TokenId> bos, uint32_t scored,
                               const std::function<void(const Perplexity&)>& on_chunk) {
   const uint32_t length = engine.context();
-  const uint32_t scored = length - 1 - length / 2;
   Perplexity result;
   LogitsHash hash;
   double sum = 0;

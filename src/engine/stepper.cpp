@@ -105,7 +105,7 @@ void Stepper::receive_summaries(const Step& step) {
     if (answerer.rank == Rank::coordinator) {
       std::ranges::copy(node_.summary(), room.begin());
     } else {
-      transport_.post_receive(answerer.rank, room);
+      node_.post_receive(answerer.rank, room);
     }
   }
   wait_since(before);
@@ -143,7 +143,7 @@ std::span<const float> Stepper::gather_values(uint32_t output, const OutputWish&
     if (answerer.rank == Rank::coordinator) {
       std::ranges::copy(node_.whole_answer(output, wish), part.begin());
     } else if (!part.empty()) {
-      transport_.post_receive(answerer.rank, std::as_writable_bytes(part));
+      node_.post_receive(answerer.rank, std::as_writable_bytes(part));
     }
   }
   wait_since(before);

@@ -85,6 +85,17 @@ ChatFormat llama2_chat_format() {
           .after_system = ""};
 }
 
+ChatFormat llama3_chat_format() {
+  ChatFormat format =
+      named_role_chat_format("<|start_header_id|>", "<|end_header_id|>\n\n", "<|eot_id|>");
+  format.start = "<|begin_of_text|>";
+  return format;
+}
+
+ChatFormat chatml_chat_format() {
+  return named_role_chat_format("<|im_start|>", "\n", "<|im_end|>\n");
+}
+
 ChatFormat named_role_chat_format(const std::string& before_role, const std::string& after_role,
                                   const std::string& end) {
   const auto turn = [&](const char* role) {

@@ -35,8 +35,10 @@ std::string to_jinja(const ChatFormat& format);
 /// A chat template that refuses every conversation, giving `reason`.
 std::string refusing_jinja(const std::string& reason);
 
-/// Llama 2's format, for files that name it without spelling it out.
+/// For files and flags that name a format without spelling it out.
 ChatFormat llama2_chat_format();
+ChatFormat llama3_chat_format();
+ChatFormat chatml_chat_format();
 
 /// A format in which each message is `before_role`, its role, `after_role`, its content and `end`.
 ChatFormat named_role_chat_format(const std::string& before_role, const std::string& after_role,

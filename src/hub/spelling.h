@@ -3,15 +3,9 @@
 #include <string>
 #include <string_view>
 
-namespace caravan {
+#include "base/ascii.h"
 
-inline std::string ascii_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
+namespace caravan {
 
 inline bool has_substring(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

@@ -77,7 +77,7 @@ void Node::take_input(const Step& step) {
     if (source.heralds) {
       inbox_->copy_residual(part);
     } else if (!part.empty()) {
-      transport_.post_receive(source.peer, part);
+      post_receive(source.peer, part);
     }
   }
   wait_for(transport_.mark().since(before));
@@ -112,6 +112,11 @@ std::span<const float> Node::whole_answer(uint32_t output, const OutputWish& wis
   return own;
 }
 
+void Node::post_receive(Rank from, std::span<std::byte> data) {
+  transport_.post_receive(from, data);
+  received_ += Bytes{data.size()};
+}
+
 void Node::wait_for(Transport::Mark mark) {
   if (mark.begin == mark.end) return;
   const Stopwatch watch;
@@ -134,7 +139,7 @@ Exchange::Ticket Node::post(AxisId axis, Stripe stripe, std::byte* data, size_t 
   const std::span<const std::byte> own = part_of(assignment_.rank);
   for (const Rank peer : assignment_.stage()->nodes) {
     if (peer == assignment_.rank) continue;
-    transport_.post_receive(peer, part_of(peer));
+    post_receive(peer, part_of(peer));
     transport_.post_send(peer, own);
     count_sent({own.size()});
   }

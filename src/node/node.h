@@ -43,7 +43,10 @@ class Node final : private Exchange {
   /// For the bytes that its owner moves, and the time that it waits, on its behalf.
   void count_loaded(Bytes size) { report_.loaded += size; }
   void count_sent(Bytes size) { report_.sent += size; }
+  void post_receive(Rank from, std::span<std::byte> data);
   void wait_for(Transport::Mark mark);
+  /// The bytes of Steps, but for those that come with a worker's orders.
+  Bytes received() const { return received_; }
   NodeReport report() const;
   std::vector<StepCost> recent_costs() const { return costs_.list(); }
 
@@ -72,6 +75,7 @@ class Node final : private Exchange {
   NodeReport report_;
   Recent<StepCost> costs_;
   Bytes sent_in_costs_;
+  Bytes received_;
 };
 
 }  // namespace caravan

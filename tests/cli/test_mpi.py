@@ -71,6 +71,19 @@ def test_F8_three_ranks_print_the_one_process_answer_once(
     assert statuses(tmp_path) == [0, 0, 0]
 
 
+def test_F8_llama_cpps_line_runs_on_three_ranks_and_its_notes_come_once(
+    caravan: Caravan, mpi: str, model: Path, tmp_path: Path
+) -> None:
+    file = tmp_path / "llama-2-7b.Q4_K_M.gguf"
+    caravan.json("quantize", "-m", model, "--quantize", "q4_k_m", "-o", file)
+    line = ["-m", file, "-p", r"one\ntwo", "-n", 10, "-e", "--seed", 1, *PATIENT]
+    answer = caravan.run(*line).stdout
+    assert ranks(caravan, mpi, 3).run(*line).stdout == answer != ""
+    named = ranks(caravan.linked_as(tmp_path / "llama-cli"), mpi, 3).run(*line, "--mlock")
+    assert (named.returncode, named.stdout) == (0, "one\ntwo" + answer)
+    assert named.stderr.count("--mlock has no effect") == 1
+
+
 def test_F9_two_ranks_share_the_weights_and_the_cores(
     caravan: Caravan, mpi: str, model: Path
 ) -> None:

@@ -19,6 +19,11 @@ class Caravan:
         """The same program, started by an emulator or another launcher."""
         return Caravan([*map(str, launcher), *self.command])
 
+    def linked_as(self, link: Path) -> "Caravan":
+        """The same program, started through a new link."""
+        link.symlink_to(Path(self.command[-1]).resolve())
+        return Caravan([*self.command[:-1], str(link)])
+
     def line(self, *arguments: object) -> list[str]:
         return [*self.command, *map(str, arguments)]
 

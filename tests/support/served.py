@@ -196,12 +196,13 @@ class Served(Client):
         ready: bool = True,
         checked: bool = True,
         env: Mapping[str, str] | None = None,
+        opening: tuple[object, ...] = ("serve", "--port", 0, "-t", 1),
     ) -> None:
         self._log = log
         no_keys = {name: "" for name in ("CARAVAN_API_KEY", "LLAMA_API_KEY", "VLLM_API_KEY")}
         settings = {**os.environ, **no_keys, "CARAVAN_CACHE": f"{log}.cache", **(env or {})}
         with log.open("wb") as file:
-            line = caravan.line("serve", "--port", 0, "-t", 1, *options)
+            line = caravan.line(*opening, *options)
             self.process = subprocess.Popen(line, stdout=file, stderr=file, env=settings)
         try:
             wait_for(lambda: "listening on" in self._log_while_running(), self.log)

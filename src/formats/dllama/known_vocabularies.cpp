@@ -121,13 +121,10 @@ StringList raw_spellings(StringList tokens) {
 
 std::string template_by_markers(const StringList& tokens) {
   if (has_spelling(tokens, "<|start_header_id|>") && has_spelling(tokens, "<|eot_id|>")) {
-    ChatFormat format =
-        named_role_chat_format("<|start_header_id|>", "<|end_header_id|>\n\n", "<|eot_id|>");
-    format.start = "<|begin_of_text|>";
-    return to_jinja(format);
+    return to_jinja(llama3_chat_format());
   }
   if (!has_spelling(tokens, "<|im_start|>")) return {};
-  return to_jinja(named_role_chat_format("<|im_start|>", "\n", "<|im_end|>\n"));
+  return to_jinja(chatml_chat_format());
 }
 
 TokenType byte_level_type(const Vocabulary& vocabulary, TokenId id, const KnownVocabulary* known) {

@@ -1,4 +1,4 @@
-#include "cli/escapes.h"
+#include "compat/escapes.h"
 
 #include <charconv>
 #include <cstdint>

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compat/line.h"
+
+namespace caravan::compat {
+
+/// llama.cpp has one program that continues a text, answers one message, chats, or lets the user
+/// type into a running text. This picks `run` or `chat`, from the flags that its rules have kept.
+void settle_dialogue(Line& line);
+
+}  // namespace caravan::compat

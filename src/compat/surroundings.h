@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace caravan::compat {
+
+struct OwnFlag {
+  std::string names;  ///< As in "-m,--model".
+  bool takes_value;
+};
+
+/// All that a translation knows beside the command line.
+struct Surroundings {
+  /// Caravan's commands, with their flags.
+  std::map<std::string, std::vector<OwnFlag>, std::less<>> commands;
+  std::function<bool(const std::string& path)> exists;
+  /// The text of a regular file; nothing if that cannot be had. It never fails.
+  std::function<std::optional<std::string>(const std::string& path)> read;
+
+  /// Null if the command has no such flag.
+  const OwnFlag* find(std::string_view command, std::string_view flag) const;
+};
+
+}  // namespace caravan::compat
