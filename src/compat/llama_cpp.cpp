@@ -46,6 +46,13 @@ void check_guidance(Line& line, const Given& given) {
   line.note_no_effect(given, "a scale of 1 is no guidance");
 }
 
+void omit_timings(Line& line, const Given& /*given*/) { line.remove("--timings"); }
+
+// The message must not repeat the secret.
+void refuse_token(Line& /*line*/, const Given& given) {
+  Given{given.flag, ""}.refuse("Put the token in the variable HF_TOKEN.");
+}
+
 void settle_download(Line& line) {
   const Given* repository = line.kept("-hf");
   const Given* file = line.kept("-hff");
@@ -116,6 +123,7 @@ constexpr Mode llama_cpp_modes[] = {
 constexpr Effect no_mapping = noted("each node reads its share of the weights into memory");
 constexpr Effect no_log = noted("Caravan has one level of messages, on standard error");
 constexpr Effect always_so = noted("Caravan always does so");
+constexpr Effect own_cache = noted("Caravan manages its cache itself, in memory");
 constexpr Effect own_threads = noted("Caravan places and schedules its own threads");
 constexpr Effect other_output = refused("It would change the output. Leave it out.");
 
@@ -123,8 +131,13 @@ constexpr Rule llama_cpp_rules[] = {
     // The model.
     {"-hf,-hfr,--hf-repo", Takes::value, kept},
     {"-hff,--hf-file", Takes::value, kept},
-    {"-md,--model-draft,-hfd,--hf-repo-draft", Takes::value, becomes("--speculate")},
-    {"--draft,--draft-n,--draft-max", Takes::value, calls(limit_guesses), Kinship::name},
+    {"-md,--model-draft,--spec-draft-model,-hfd,--hf-repo-draft", Takes::value,
+     becomes("--speculate")},
+    {"--draft,--draft-n,--draft-max,--spec-draft-n-max", Takes::value, calls(limit_guesses),
+     Kinship::name},
+    {"--draft-min,--draft-p-min,--spec-draft-n-min,--spec-draft-p-min", Takes::value,
+     noted("Caravan weighs each guess's chance against its cost")},
+    {"-hft,--hf-token", Takes::value, calls(refuse_token)},
     {"-ctk,--cache-type-k", Takes::value, kept},
     {"-ctv,--cache-type-v", Takes::value, kept},
     {"--rope-freq-base,--rope-freq-scale", Takes::value, calls(check_rope)},
@@ -148,6 +161,7 @@ constexpr Rule llama_cpp_rules[] = {
     {"-no-cnv,--no-conversation", Takes::nothing, kept},
     {"-st,--single-turn", Takes::nothing, kept},
     {"-sys,--system-prompt", Takes::value, kept},
+    {"-sysf,--system-prompt-file", Takes::value, calls(read_system_prompt)},
     {"-i,--interactive,-if,--interactive-first", Takes::nothing, kept},
     {"-r,--reverse-prompt", Takes::value, kept},
     {"--in-prefix", Takes::value, kept},
@@ -162,18 +176,28 @@ constexpr Rule llama_cpp_rules[] = {
     {"-sm,--split-mode", Takes::value, calls(choose_split_mode)},
     {"-dev,--device", Takes::value, calls(choose_device), std::nullopt, is_device_list},
     {"-ngl,--n-gpu-layers,--gpu-layers", Takes::value, calls(choose_gpu_layers)},
-    {"-mg,--main-gpu,-ngld,--gpu-layers-draft", Takes::value, calls(tune_gpus)},
-    {"-nkvo,--no-kv-offload,--low-vram", Takes::nothing, calls(tune_gpus)},
+    {"-mg,--main-gpu,-ngld,--gpu-layers-draft,-ot,--override-tensor,-ncmoe,--n-cpu-moe",
+     Takes::value, calls(tune_gpus)},
+    {"-nkvo,--no-kv-offload,--low-vram,-cmoe,--cpu-moe", Takes::nothing, calls(tune_gpus)},
     // Speed and memory.
     {"-ub,--ubatch-size", Takes::value, noted("-b alone sets the most tokens in one step")},
     {"-tb,--threads-batch", Takes::value, noted("-t sets the threads for prompts too")},
-    {"--numa,--prio,--poll,--threads-http", Takes::value, own_threads},
+    {"--numa,--prio,--poll,-C,--cpu-mask,-Cr,--cpu-range,--cpu-strict,--threads-http", Takes::value,
+     own_threads},
     {"-fa,--flash-attn", Takes::switch_or_not, noted("attention is always computed in blocks")},
     {"--mlock,--mmap,--no-mmap", Takes::nothing, no_mapping},
     {"-lm,--load-mode", Takes::value, no_mapping},
-    {"--no-warmup", Takes::nothing, noted("there is no warm-up")},
+    {"-fit,--fit", Takes::switch_or_not, noted("memory is always planned")},
+    {"--swa-full,-kvu,--kv-unified,--prompt-cache-all,--prompt-cache-ro", Takes::nothing,
+     own_cache},
+    {"--cache-reuse,-cram,--cache-ram,--prompt-cache", Takes::value, own_cache},
+    {"--warmup,--no-warmup", Takes::nothing, noted("there is no warm-up")},
     {"-v,--verbose,--log-disable,--verbose-prompt", Takes::nothing, no_log},
+    {"--log-file,--log-colors,--verbosity,--log-verbosity", Takes::value, no_log},
+    {"--no-perf,--no-show-timings", Takes::nothing, calls(omit_timings)},
     // The server.
+    {"--no-webui,--no-ui", Takes::nothing, noted("the web page is always served")},
+    {"--ssl-key-file,--ssl-cert-file", Takes::value, refused("Put a proxy with TLS in front.")},
     {"-np", Takes::value, becomes("--parallel")},
     {"-to", Takes::value, becomes("--timeout")},
     {"-cb,--cont-batching,--metrics,--embedding,--embeddings", Takes::nothing, always_so},

@@ -20,12 +20,23 @@ struct DialogueTexts {
   bool expands;
 };
 
-// llama.cpp drops the line end that an editor leaves. A pipe stays with -f, which drops nothing.
+// llama.cpp drops the line end that an editor leaves.
+std::optional<std::string> read_without_line_end(const Line& line, const std::string& path) {
+  std::optional<std::string> text = line.surroundings.read(path);
+  if (text && text->ends_with('\n')) text->erase(text->size() - (text->ends_with("\r\n") ? 2 : 1));
+  return text;
+}
+
+[[noreturn]] void fail_to_read_prompt(const Given& given) {
+  fail("cannot read {} as a regular file. Check the path after {}.", printable(given.value, 1024),
+       given.flag);
+}
+
+// A pipe stays with -f, which drops nothing.
 void read_prompt_file(Line& line) {
   const std::optional<std::string> path = line.value("--file");
-  std::optional<std::string> text = path ? line.surroundings.read(*path) : std::nullopt;
+  const std::optional<std::string> text = path ? read_without_line_end(line, *path) : std::nullopt;
   if (!text) return;
-  if (text->ends_with('\n')) text->erase(text->size() - (text->ends_with("\r\n") ? 2 : 1));
   line.remove("--file");
   line.pass("--prompt", text);
 }
@@ -34,7 +45,7 @@ void read_prompt_file(Line& line) {
 std::optional<std::string> begin_chat(Line& line, const DialogueTexts& texts) {
   read_prompt_file(line);
   if (const std::optional<std::string> path = line.value("--file")) {
-    fail("cannot read {} as a regular file. Check the path after -f.", printable(*path, 1024));
+    fail_to_read_prompt({"-f", *path});
   }
   const std::optional<std::string> prompt = line.value("--prompt");
   for (const char* flag : {"--prompt", "--escape", "--no-escape", "--echo", "--timings"}) {
@@ -82,6 +93,12 @@ void choose_dialogue(Line& line, const DialogueTexts& texts) {
 }
 
 }  // namespace
+
+void read_system_prompt(Line& line, const Given& given) {
+  const std::optional<std::string> text = read_without_line_end(line, given.value);
+  if (!text) fail_to_read_prompt(given);
+  line.keep("-sys", {given.flag, *text});
+}
 
 void settle_dialogue(Line& line) {
   const DialogueTexts texts(line);

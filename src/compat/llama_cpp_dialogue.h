@@ -8,4 +8,7 @@ namespace caravan::compat {
 /// type into a running text. This picks `run` or `chat`, from the flags that its rules have kept.
 void settle_dialogue(Line& line);
 
+/// Keeps the text of the file that is given, as if `-sys` had it.
+void read_system_prompt(Line& line, const Given& given);
+
 }  // namespace caravan::compat

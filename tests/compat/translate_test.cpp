@@ -101,6 +101,7 @@ TEST(LlamaCpp, ItsNameBringsEscapesEchoAndTimings) {
 
 TEST(LlamaCpp, ChoosesBetweenTextAndChat) {
   EXPECT_EQ(translated("llama-cli -m M -sys S"), "chat -m M --system S");
+  EXPECT_EQ(translated("llama-cli -sysf F", {{"F", "S\r\n"}}), "chat --system S");
   EXPECT_EQ(translated("llama-cli -m M -p S -cnv"), "chat -m M --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -sys S -st"), "run -m M -p Q --chat --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -no-cnv --chat-template chatml"), "run -m M -p Q");
@@ -185,6 +186,7 @@ TEST(Aphrodite, NotesHoldNoKey) {
 TEST(Refusals, NameTheFlagAndTheCure) {
   EXPECT_TRUE(is_refused("caravan -m M -p hi --lora A", {"--lora A", "Merge"}));
   EXPECT_TRUE(is_refused("llama-cli --rope-freq-scale 0.5", {"--rope-freq-scale 0.5", "output"}));
+  EXPECT_TRUE(is_refused("llama-cli -hft secret", {"-hft is not supported", "HF_TOKEN"}));
   EXPECT_TRUE(is_refused("llama-cli --cfg-scale 2", {"--cfg-scale 2"}));
   EXPECT_TRUE(is_refused("llama-server -ctv q4_0", {"-ctv q4_0", "q8_0"}));
   EXPECT_TRUE(is_refused("llama-cli -m M -mu U", {"-mu", "llama.cpp"}));
