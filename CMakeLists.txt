@@ -27,10 +27,12 @@ caravan_folder(backend caravan_program caravan_os)
 caravan_folder(comm caravan_os OpenSSL::SSL)
 caravan_folder(node caravan_backend caravan_comm caravan_model caravan_plan PkgConfig::xxhash)
 caravan_folder(engine caravan_node caravan_model caravan_sched caravan_sample caravan_hub)
+caravan_folder(library caravan_engine)
 caravan_folder(server caravan_engine OpenSSL::Crypto)
 caravan_folder(cli caravan_compat caravan_server CLI11::CLI11)
 
 include(cmake/kernels.cmake)
+include(cmake/library.cmake)
 include(cmake/server.cmake)
 include(cmake/web.cmake)
 
@@ -39,8 +41,9 @@ target_link_libraries(caravan PRIVATE caravan_cli)
 set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp src/comm/tcp/protocol.cpp
                             PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
-install(TARGETS caravan RUNTIME DESTINATION bin)
 include(cmake/mpi.cmake)
+include(cmake/install.cmake)
+include(cmake/portable.cmake)
 
 if(CARAVAN_TESTS)
   # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.

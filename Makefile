@@ -2,6 +2,10 @@
 
 MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 PROMPT = Why do camels travel in caravans?
+# For `make install`, which also obeys DESTDIR.
+PREFIX = /usr/local
+# For `make package`: amd64, arm64, or if empty all that this machine can build.
+ARCHS =
 # One folder for `make tidy`; all of them if empty.
 FOLDER =
 # Debian's own, which sees the modules that apt installs.
@@ -11,9 +15,9 @@ PYTHON = /usr/bin/python3
 JOBS = $(shell scripts/count-jobs 1000)
 UNITY_JOBS = $(shell scripts/count-jobs 2000)
 
-sources = $(shell find $(wildcard include src tests bench) -name '*.cpp' -o -name '*.h')
+sources = $(shell find $(wildcard include src tests bench examples deploy) -name '*.cpp' -o -name '*.h')
 python_sources = $(shell find $(wildcard scripts tests bench) -name '*.py')
-shell_sources = $(shell grep -rlE '^.!.*(ba)?sh$$' .ci scripts $(wildcard bench))
+shell_sources = $(shell grep -rlE '^.!.*(ba)?sh$$' .ci scripts deploy $(wildcard bench))
 
 # Sanitizers before GCC 14 crash at random where addresses are randomised widely.
 fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
@@ -25,13 +29,21 @@ installed_mpis = $(foreach mpi,openmpi mpich,$(if $(shell command -v mpirun.$(mp
 pytest_marks = not slow
 
 .NOTPARALLEL:
+.PHONY: install package test-install
 .PHONY: all demo test test-all test-unit test-arm test-cli test-sanitize test-threads lint \
 	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
 all:
 	@scripts/packages install build $(installed_mpis)
 	@[ -f build/build.ninja ] || cmake --preset release || { scripts/packages explain build; exit 1; }
-	@cmake --build build -j $(JOBS) --target caravan
+	@cmake --build build -j $(JOBS) --target installable
+
+install: all
+	@cmake --install build --prefix "$(abspath $(PREFIX))"
+
+package: all
+	@scripts/packages install package
+	@scripts/make-packages $(JOBS) $(ARCHS)
 
 demo: export demo_model := $(value MODEL)
 demo: export demo_prompt := $(value PROMPT)
@@ -41,7 +53,11 @@ demo: all
 test: test-unit test-arm test-cli test-sanitize
 
 test-all: pytest_marks =
-test-all: test test-threads
+test-all: test test-threads test-install
+
+test-install: test-packages package
+	@scripts/packages install test-install
+	$(PYTHON) -m pytest tests/install
 
 test-unit: test-build
 	ctest --preset test -j $(JOBS)

@@ -18,7 +18,7 @@ function(caravan_mpi_plugin name package)
   target_link_libraries(${target} PRIVATE PkgConfig::${name})
   set_target_properties(${target} PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON)
   add_dependencies(caravan ${target})
-  install(TARGETS ${target} LIBRARY DESTINATION lib/caravan)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/caravan COMPONENT program)
 endfunction()
 
 if(NOT CMAKE_UNITY_BUILD)

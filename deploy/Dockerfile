@@ -9,7 +9,7 @@ COPY scripts/packages /source/scripts/packages
 RUN /source/scripts/packages install build openmpi mpich
 COPY . /source
 WORKDIR /source
-RUN make && cmake --install build --prefix /opt/caravan
+RUN make && cmake --install build --component program --prefix /opt/caravan
 
 FROM debian:12-slim
 # SSH is how Volcano's launcher reaches the other ranks.

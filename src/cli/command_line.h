@@ -12,6 +12,8 @@ struct Command {
   Action (*declare)(Flags&);
 };
 
+std::span<const Command> all_commands();
+
 /// Throws `ErrorKind::usage`. Sets `json` if `--json` was given, even then.
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
                           bool& json);

@@ -30,6 +30,8 @@ constexpr Command commands[] = {
     {"inspect", "Says what a file is", declare_inspect},
     {"pull", "Downloads a model", declare_pull},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},
+    {"manual", "Prints the man page", declare_manual},
+    {"completions", "Prints a script that lets a shell complete commands", declare_completions},
 };
 
 struct Ending {
@@ -106,6 +108,8 @@ int run_own_part(std::string_view program, const std::vector<std::string>& argum
 }
 
 }  // namespace
+
+std::span<const Command> all_commands() { return commands; }
 
 void Output::text(std::string_view text) const {
   if (!json_) print_answer(text);

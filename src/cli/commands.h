@@ -57,6 +57,8 @@ Action declare_quantize(Flags& flags);
 Action declare_worker(Flags& flags);
 Action declare_key(Flags& flags);
 Action declare_nodes(Flags& flags);
+Action declare_manual(Flags& flags);
+Action declare_completions(Flags& flags);
 
 /// The whole program, which was started by the path `program`. Returns its exit status.
 int run_command_line(std::string_view program, const std::vector<std::string>& arguments);

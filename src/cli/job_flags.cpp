@@ -10,7 +10,6 @@
 namespace caravan {
 namespace {
 
-constexpr uint32_t max_threads = 1024;
 constexpr uint32_t max_step_tokens = 16384;
 
 void add_arithmetic_flags(Flags& flags, EngineOptions& engine) {

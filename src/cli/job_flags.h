@@ -2,13 +2,11 @@
 
 #include "cli/flags.h"
 #include "cli/launch.h"
+#include "engine/limits.h"
 #include "engine/open_model.h"
 #include "engine/options.h"
 
 namespace caravan {
-
-inline constexpr uint32_t max_context = 1 << 24;
-inline constexpr uint32_t max_sequences = 256;
 
 /// What every command that runs a model takes.
 struct JobOptions {

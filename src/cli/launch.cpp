@@ -3,8 +3,7 @@
 #include "cli/ranks.h"
 #include "cli/worker_search.h"
 #include "comm/local_cluster.h"
-#include "comm/tcp/mixed_cluster.h"
-#include "node/worker.h"
+#include "engine/start_nodes.h"
 
 namespace caravan {
 
@@ -29,14 +28,12 @@ void add_peer_timeout_flag(Flags& flags, std::chrono::milliseconds& timeout) {
 
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
   if (rank_count() > 1) return cluster_of_ranks(launch);
-  const auto serve = [&](Membership& membership) { serve_job(membership, node); };
-  if (!launch.workers.any()) {
-    return std::make_unique<LocalCluster>(launch.local_nodes, serve, launch.peer_timeout);
-  }
+  if (!launch.workers.any())
+    return start_nodes(launch.local_nodes, node, {}, {}, launch.peer_timeout);
   const Key key = find_key(launch.workers.key_file);
-  return make_mixed_cluster(launch.local_nodes, serve,
-                            list_workers(launch.workers, key, launch.peer_timeout), key,
-                            launch.peer_timeout);
+  return start_nodes(launch.local_nodes, node,
+                     list_workers(launch.workers, key, launch.peer_timeout), key,
+                     launch.peer_timeout);
 }
 
 }  // namespace caravan

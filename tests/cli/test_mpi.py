@@ -15,14 +15,9 @@ from typing import Any
 
 import pytest
 from caravan_program import ROOT, Caravan
-from lab import MPIS, Lab
+from lab import LAUNCHER_FLAGS, MPIS, Lab
 from tiny_models import write_model
 
-LAUNCHER_FLAGS = {
-    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader"
-    " --mca pml ob1 --mca oob_tcp_if_include lo".split(),
-    "mpich": "-hosts localhost -genv UCX_TLS sm,self".split(),
-}
 PATIENT = ("--peer-timeout", 60)
 
 

@@ -19,6 +19,12 @@ from typing import Any, NamedTuple
 from caravan_program import ROOT
 
 MPIS = ("openmpi", "mpich")
+# For ranks on this machine alone, outside a lab.
+LAUNCHER_FLAGS = {
+    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader"
+    " --mca pml ob1 --mca oob_tcp_if_include lo".split(),
+    "mpich": "-hosts localhost -genv UCX_TLS sm,self".split(),
+}
 
 
 class LabUnavailable(Exception):
