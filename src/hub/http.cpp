@@ -1,6 +1,9 @@
 #include "hub/http.h"
 
+// A package may run with an older libcurl than it was built with, which has only the older options.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -48,6 +51,21 @@ void read_header_line(std::string_view line, HttpReply& reply) {
     reply.body_offset = {first_number<uint64_t>(value)};
   }
 }
+
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+/// A tarball's libcurl knows only where Debian keeps them.
+void find_system_certificates(CURL* easy) {
+  char* usual = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_CAINFO, &usual);
+  if (usual == nullptr || ::access(usual, R_OK) == 0) return;
+  for (const char* path : {"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (::access(path, R_OK) != 0) continue;
+    curl_easy_setopt(easy, CURLOPT_CAINFO, path);
+    return;
+  }
+}
+#endif
 
 /// One request while it runs.
 class HttpTransfer {
@@ -137,11 +155,10 @@ HttpClient::HttpClient(const HubSettings& settings)
   curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(easy, CURLOPT_MAXREDIRS, max_redirects);
   const bool secure = settings.endpoint.starts_with("https://");
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-  curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
-  curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Does not wait for a hung name look-up.
-#else
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS, long{CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)});
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+  curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Does not wait for a hung name look-up.
+  find_system_certificates(easy);
 #endif
   if (!settings.certificates.empty()) {
     curl_easy_setopt(easy, CURLOPT_CAINFO, settings.certificates.c_str());
