@@ -137,8 +137,12 @@ Plan first_plan(const Checkpoint& checkpoint, const std::shared_ptr<const Progra
   add_own_limits(nodes, options);
   PlanWishes wishes = wishes_of(*program, nodes, options);
   wishes.capacity = wanted_capacity(checkpoint.spec, options);
-  wishes.capacity.swap_pages = std::min(
-      options.swap_space.count / largest_page(*program, options.cache_type).count, most_swap_pages);
+  // The file's space is taken at once, so it is no larger than all sequences could fill.
+  const uint64_t all_pages = uint64_t{wishes.capacity.table_length()} * wishes.capacity.sequences *
+                             program->windows.size();
+  wishes.capacity.swap_pages =
+      std::min({options.swap_space.count / largest_page(*program, options.cache_type).count,
+                all_pages, most_swap_pages});
   wishes.context_is_fixed = options.context.has_value();
   wishes.step_tokens_are_fixed = options.step_tokens_are_fixed;
   wishes.shares = options.shares;

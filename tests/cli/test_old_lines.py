@@ -1,9 +1,11 @@
 """The command lines of distributed-llama, llama.cpp, MLC-LLM and Aphrodite."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -181,6 +183,14 @@ def test_llama_servers_flags_start_a_server(caravan: Caravan, gguf: Path, tmp_pa
         assert server.post(CHAT, messages=user("Hi"), max_tokens=2)["model"] == "tiny"
 
 
+def swap_file_size(server: Served) -> int:
+    for file in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # A connection may close meanwhile.
+            if "/swap-" in os.readlink(file):
+                return file.stat().st_size
+    return 0
+
+
 def test_aphrodites_line_is_four_nodes_that_cache_prefixes(
     caravan: Caravan, gguf: Path, tmp_path: Path
 ) -> None:
@@ -192,6 +202,7 @@ def test_aphrodites_line_is_four_nodes_that_cache_prefixes(
     with Served(caravan, tmp_path / "log", *line, opening=("serve", "--port", 0)) as server:
         cluster = server.get("/cluster")
         assert (cluster["split"], len(cluster["nodes"])) == ("tensor", 4)
+        assert 0 < swap_file_size(server) < 10 << 20
         first, again = (
             server.post(COMPLETIONS, prompt=prompt, max_tokens=8, temperature=0) for _ in range(2)
         )
