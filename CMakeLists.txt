@@ -46,6 +46,7 @@ include(cmake/install.cmake)
 include(cmake/portable.cmake)
 
 if(CARAVAN_TESTS)
+  include(cmake/fuzz.cmake)
   # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.
   add_library(arm_loops OBJECT bench/arm_loops.cpp)
   target_link_libraries(arm_loops PRIVATE caravan_kernels)

@@ -8,6 +8,9 @@ PREFIX = /usr/local
 ARCHS =
 # One folder for `make tidy`; all of them if empty.
 FOLDER =
+# For `make fuzz`: some of the parsers, or all if empty, and the time for each.
+PARSERS =
+FUZZ_SECONDS = 600
 # Debian's own, which sees the modules that apt installs.
 PYTHON = /usr/bin/python3
 
@@ -29,7 +32,7 @@ installed_mpis = $(foreach mpi,openmpi mpich,$(if $(shell command -v mpirun.$(mp
 pytest_marks = not slow
 
 .NOTPARALLEL:
-.PHONY: install package test-install
+.PHONY: install package test-install fuzz
 .PHONY: all demo test test-all test-unit test-arm test-cli test-sanitize test-threads lint \
 	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
@@ -80,6 +83,12 @@ test-threads: test-packages
 	cmake --preset threads
 	cmake --build --preset threads -j $(UNITY_JOBS)
 	$(fixed_addresses) ctest --preset threads -j $(JOBS)
+
+fuzz: test-packages
+	@scripts/packages install fuzz
+	cmake --preset fuzz
+	cmake --build build/fuzz -j $(UNITY_JOBS) --target fuzz
+	$(fixed_addresses) $(PYTHON) tests/fuzz/run.py --jobs $(UNITY_JOBS) --seconds $(FUZZ_SECONDS) $(PARSERS)
 
 lint: lint-quick tidy
 

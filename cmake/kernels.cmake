@@ -3,7 +3,10 @@ function(caravan_kernel_set file)
   target_sources(caravan_kernels PRIVATE src/kernels/${file})
   # The kernels rely on inlining, so they are optimised in every build.
   set(options -O2 ${ARGN})
-  if(CARAVAN_SANITIZE)
+  if(CARAVAN_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # Clang builds only the fuzzer, which is after the parsers.
+    list(APPEND options -fno-sanitize=all -g0)
+  elseif(CARAVAN_SANITIZE)
     # Checks on every unrolled step's arithmetic and local variables would take many minutes to
     # compile. Reads and writes of tiles, activations and pages are still checked.
     list(APPEND options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope

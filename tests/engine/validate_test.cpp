@@ -4,10 +4,8 @@
 
 #include <random>
 
-#include "backend/cpu/cpu_backend.h"
 #include "base/wire.h"
-#include "program/layout.h"
-#include "support/small_program.h"
+#include "support/small_job.h"
 
 namespace caravan {
 namespace {
@@ -65,42 +63,6 @@ class Mutator {
   size_t chosen_ = 0;
 };
 
-// Peers that send anything.
-struct NoisyExchange final : Exchange {
-  explicit NoisyExchange(const Program& running) : program(running) {}
-
-  Ticket post(AxisId axis, Stripe /*stripe*/, std::byte* data, size_t block_bytes) override {
-    std::fill_n(data, program[axis].blocks() * block_bytes, std::byte{0xFF});
-    return {};
-  }
-  bool done(Ticket /*ticket*/) override { return true; }
-  void wait(Ticket /*ticket*/, FunctionRef<void()> /*meanwhile*/) override {}
-  void advance() override {}
-
-  const Program& program;
-};
-
-Assignment honest_assignment(uint32_t variant) {
-  SmallShape shape{64, 96, 4, 2, 48, 70, variant % 2 == 0 ? WeightType::q4_0 : WeightType::f16};
-  const auto program = small_program(shape);
-  const std::vector<StageShares> stages{{{0, 1}, {1, 0, 0}}, {{1, 2}, {0, 1, 1}}};
-  const Cut cut = variant % 4 < 2 ? cut_program(*program, std::array{1.0, 1.0, 0.0})
-                                  : cut_program(*program, stages);
-  return {program, cut, rank_at(1), {128, 2, 4, 2, CacheType::q8}};
-}
-
-// The first run's window has left its first page behind.
-Step honest_step() {
-  Step step;
-  step.tokens = {1, 2, 3, 4};
-  step.runs = {{94, 3, 0}, {0, 1, 8}};
-  step.page_tables = {~0U, 0, 1, 2, 0, 1, 2, 3, 3, 7};
-  step.outputs = {2, 3};
-  step.wishes = {{OutputWish::Kind::best, 5}, {}};
-  step.moves = {{PageMove::Kind::copy, 1, 0, 7}};
-  return step;
-}
-
 bool is_valid(const Assignment& assignment, const Step& step) {
   try {
     validate_assignment(assignment, rank_at(1), 3);
@@ -110,25 +72,6 @@ bool is_valid(const Assignment& assignment, const Step& step) {
     EXPECT_EQ(error.kind(), ErrorKind::bad_input);
     return false;
   }
-}
-
-void load_noise_and_run(const Assignment& assignment, const Step& step) {
-  const Program& program = *assignment.program;
-  const Layout layout = lay_out(assignment, {1});
-  if (layout.total() > mebibytes(8)) return;  // As a budget would.
-  const auto backend = make_cpu_backend(assignment, *choose_instruction_set("auto").kernels, {1});
-  for (uint32_t id = 0; id < program.weights.size(); ++id) {
-    for (const Piece& piece : pieces_of(assignment, WeightId{id})) {
-      ASSERT_LE(
-          weight_offset(assignment, layout, piece.weight, piece.matrix, piece.blocks.end - 1) +
-              held_block_bytes(program.weights[id]),
-          layout.weight_bytes.count);
-      backend->load(piece, std::vector(piece.size.count, static_cast<std::byte>(0x35 * id)));
-    }
-  }
-  std::ranges::fill(backend->input(step), 1.0F);
-  NoisyExchange exchange(program);
-  backend->run(step, exchange);
 }
 
 TEST(Validate, WhateverPassesRunsSafely) {
