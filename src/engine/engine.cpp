@@ -64,6 +64,7 @@ void Engine::load_plan(const LoadProgress& progress) {
   };
   loader_.load(plan_, *transport_, make_node, progress);
   stepper_.emplace(checkpoint_, plan_, *node_, *transport_);
+  has_loaded_ = true;
 }
 
 bool Engine::advance(OnOutput on_output) {

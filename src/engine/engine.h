@@ -119,6 +119,8 @@ class Engine {
   uint32_t losses_without_progress_ = 0;
   std::optional<Error> last_loss_;
   uint64_t to_recompute_ = 0;
+  bool has_loaded_ = false;
+  // The first plan is made, and may meet a loss, before the members below it exist.
   Plan plan_;
   Scheduler scheduler_;
   WeightLoader loader_{checkpoint_, options_.node.cache_folder};
