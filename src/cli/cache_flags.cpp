@@ -13,7 +13,14 @@ std::string folder_variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// A shell leaves the tilde of --cache-dir=~/weights alone, and so does a systemd unit.
+std::string default_cache_folder() {
+  if (std::string own = folder_variable("CARAVAN_CACHE"); !own.empty()) return own;
+  const std::string caches = folder_variable("XDG_CACHE_HOME");
+  return (caches.empty() ? "~/.cache" : caches) + "/caravan";
+}
+
+}  // namespace
+
 std::string with_home_spelled_out(const std::string& path) {
   if (path != "~" && !path.starts_with("~/")) return path;
   std::string home = folder_variable("HOME");
@@ -23,14 +30,6 @@ std::string with_home_spelled_out(const std::string& path) {
   }
   return home + path.substr(1);
 }
-
-std::string default_cache_folder() {
-  if (std::string own = folder_variable("CARAVAN_CACHE"); !own.empty()) return own;
-  const std::string caches = folder_variable("XDG_CACHE_HOME");
-  return (caches.empty() ? "~/.cache" : caches) + "/caravan";
-}
-
-}  // namespace
 
 void add_cache_folder_flag(Flags& flags, NodeOptions& node) {
   flags.text("--cache-dir", "DIR", "The cache folder (default: CARAVAN_CACHE or ~/.cache/caravan)",

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/near_names.h"
+#include "cli/examples.h"
 #include "cli/terminal.h"
 #include "kernels/kernel_set.h"
 
@@ -33,6 +35,7 @@ void add_option(CLI::App& command, Flag& flag) {
 
 void add_command(CLI::App& app, const Command& row, Action& chosen) {
   CLI::App& command = *app.add_subcommand(row.name, row.help);
+  command.footer(examples_for(row.name));
   const auto flags = std::make_shared<Flags>();
   command.callback([flags, action = row.declare(*flags), &chosen] {
     flags->settle();
@@ -57,6 +60,34 @@ bool asks_for_instruction_sets(const std::vector<std::string>& arguments) {
          std::ranges::adjacent_find(arguments, is_request) != arguments.end();
 }
 
+[[noreturn]] void refuse_command(const std::string& word, std::span<const Command> commands,
+                                 const CLI::App& app) {
+  if (word.empty()) fail_as(ErrorKind::usage, "give a command.\n\n{}", app.help());
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) names.emplace_back(command.name);
+  names.emplace_back("--version");
+  const std::string guess = did_you_mean(word, names);
+  fail_as(ErrorKind::usage, "there is no command \"{}\".{}", printable(word),
+          guess.empty() ? "\n\n" + app.help() : guess);
+}
+
+// Before any other complaint: a mistyped flag is also why a required one is missing.
+void refuse_unknown_flags(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    for (const std::string& name : option->get_snames()) names.push_back("-" + name);
+  }
+  if (command.get_name() == "run") names.emplace_back("--version");
+  for (const std::string& word : command.remaining()) {
+    if (!word.starts_with('-') || word == "--") continue;
+    const std::string flag = word.substr(0, word.find('='));
+    fail_as(ErrorKind::usage, "`{0}` has no flag {1}.{2} See `caravan {0} --help`.",
+            command.get_name(), printable(flag),
+            did_you_mean(flag, std::vector<std::string_view>(names.begin(), names.end())));
+  }
+}
+
 }  // namespace
 
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
@@ -68,18 +99,16 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
   CLI::App app("Runs large language models on the machines that you already own.", "caravan");
   app.set_version_flag("--version", "caravan " CARAVAN_VERSION);
   app.require_subcommand(1);
-  app.footer("Example: caravan run -m HuggingFaceTB/SmolLM2-135M-Instruct --chat -p \"Hello!\"");
+  app.footer(examples_for(""));
   for (const Command& command : commands) add_command(app, command, chosen);
 
+  if (arguments.size() > 1 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "-h" || first == "--help" || first == "help") return printing(app.help());
   if (first.starts_with('-') && first != "--version") arguments.insert(arguments.begin(), "run");
   const auto named = [&](CLI::App* command) { return command->check_name(first); };
   if (!first.starts_with('-') && app.get_subcommands(named).empty()) {
-    fail_as(ErrorKind::usage, "{}.\n\n{}",
-            first.empty() ? "give a command"
-                          : fmt::format("there is no command \"{}\"", printable(first)),
-            app.help());
+    refuse_command(first, commands, app);
   }
   const std::string command = arguments[0];
   std::ranges::reverse(arguments);
@@ -90,6 +119,7 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
   } catch (const CLI::CallForVersion& version) {
     return printing(fmt::format("{}\n", version.what()));
   } catch (const CLI::ParseError& error) {
+    for (const CLI::App* parsed : app.get_subcommands()) refuse_unknown_flags(*parsed);
     fail_as(ErrorKind::usage, "{}. See `caravan {} --help`.", printable(error.what(), 300),
             command);
   }

@@ -19,6 +19,7 @@ namespace {
 
 constexpr Command commands[] = {
     {"run", "Continues a text (the default command)", declare_run},
+    {"chat", "Holds a conversation in the terminal", declare_chat},
     {"serve", "Answers OpenAI's API over HTTP", declare_serve},
     {"tokenize", "Prints a text's token ids", declare_tokenize},
     {"perplexity", "Scores a text as llama-perplexity does", declare_perplexity},
@@ -28,6 +29,8 @@ constexpr Command commands[] = {
     {"plan", "Shows who would hold what, and the speed to expect", declare_plan},
     {"nodes", "Checks workers: their resources, links and test hash", declare_nodes},
     {"inspect", "Says what a file is", declare_inspect},
+    {"list", "Shows the downloaded models", declare_list},
+    {"remove", "Deletes a downloaded model", declare_remove},
     {"pull", "Downloads a model", declare_pull},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},
     {"manual", "Prints the man page", declare_manual},

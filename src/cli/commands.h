@@ -46,6 +46,7 @@ Action make_action(Flags& flags, void (*declare)(Flags&, Options&),
 
 // Each adds its command's flags. The table in commands.cpp names them.
 Action declare_run(Flags& flags);
+Action declare_chat(Flags& flags);
 Action declare_serve(Flags& flags);
 Action declare_tokenize(Flags& flags);
 Action declare_perplexity(Flags& flags);
@@ -53,6 +54,8 @@ Action declare_bench(Flags& flags);
 Action declare_plan(Flags& flags);
 Action declare_inspect(Flags& flags);
 Action declare_pull(Flags& flags);
+Action declare_list(Flags& flags);
+Action declare_remove(Flags& flags);
 Action declare_quantize(Flags& flags);
 Action declare_worker(Flags& flags);
 Action declare_key(Flags& flags);

@@ -28,6 +28,13 @@ void add_random_weights_flag(Flags& flags, ModelRequest& model) {
                model.random_weights);
 }
 
+HubName hub_name_in(const std::string& text) {
+  if (const std::optional<HubName> name = parse_hub_name(text)) return *name;
+  fail_as(ErrorKind::usage,
+          "\"{}\" is not a name on Hugging Face. Give owner/repo or owner/repo:Q4_K_M.",
+          printable(text));
+}
+
 Checkpoint open_model_with_notes(const ModelRequest& request) {
   const auto note = [](size_t matrices) {
     print_note(

@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
+#include "base/inert_text.h"
 #include "cli/commands.h"
 #include "cli/foreign_reports.h"
 #include "cli/job.h"
@@ -19,7 +21,7 @@ class Answer {
  public:
   Answer(const Output& output, size_t most_tokens) : output_(output) {
     // Room for any ordinary text, so that decoding allocates nothing.
-    if (output.json()) text_.reserve(16 * most_tokens + 4096);
+    text_.reserve((output.json() ? 16 * most_tokens : 0) + 4096);
   }
   Answer(const Answer&) = delete;
   Answer& operator=(const Answer&) = delete;
@@ -33,7 +35,8 @@ class Answer {
       text_ += text;
       return;
     }
-    print_answer(text);
+    if (is_on_screen_) make_inert(text, text_);
+    print_answer(is_on_screen_ ? text_ : text);
     line_open_ = true;
   }
 
@@ -45,6 +48,7 @@ class Answer {
 
  private:
   const Output& output_;
+  const bool is_on_screen_ = ::isatty(STDOUT_FILENO) != 0;
   std::string text_;
   bool line_open_ = false;
 };

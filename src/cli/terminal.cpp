@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/utf8.h"
 #include "os/files.h"
@@ -57,6 +58,20 @@ void print_note(std::string_view line) {
   write_to_standard_error(fmt::format("{}\n", line));
 }
 
+void print_aside(std::string_view text) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const bool is_faint =
+      takes_escapes(STDERR_FILENO) && (no_colour == nullptr || *no_colour == '\0');
+  erase_bar();
+  write_to_standard_error(is_faint ? fmt::format("\x1b[2m{}\x1b[0m", text) : text);
+  if (!text.empty()) answer_line_open = !text.ends_with('\n');
+}
+
+bool takes_escapes(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
 void ProgressBar::show(std::string_view label, Bytes done, Bytes total) {
   draw(label, done.count, total.count, [](uint64_t count) { return to_string(Bytes{count}); });
 }
@@ -74,7 +89,7 @@ void ProgressBar::draw(std::string_view label, uint64_t done, uint64_t total,
   }
   if (done >= total) return erase_bar();
   constexpr double seconds_between_frames = 0.1;
-  if (since_drawn_.seconds() < seconds_between_frames || ::isatty(STDERR_FILENO) == 0) return;
+  if (since_drawn_.seconds() < seconds_between_frames || !takes_escapes(STDERR_FILENO)) return;
   since_drawn_ = {};
 
   constexpr size_t width = 20;

@@ -15,6 +15,12 @@ void print_answer(std::string_view text);
 /// A line on standard error, where everything but answers goes.
 void print_note(std::string_view line);
 
+/// Text on standard error as it comes, faint on a terminal unless `NO_COLOR` is set.
+void print_aside(std::string_view text);
+
+/// Whether it is a terminal, and one that understands escape sequences.
+bool takes_escapes(int descriptor);
+
 /// Shows the part done, rate and time left on one line of a terminal, and nothing in a pipe.
 class ProgressBar {
  public:

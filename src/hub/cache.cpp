@@ -58,13 +58,13 @@ Descriptor try_to_lock(const fs::path& path) {
   return file;
 }
 
+}  // namespace
+
 uint64_t size_or_zero(const fs::path& path) {
   std::error_code error;
   const uint64_t size = fs::file_size(path, error);
   return error ? 0 : size;
 }
-
-}  // namespace
 
 bool is_cached_file(const fs::path& path) {
   std::error_code error;
@@ -168,6 +168,14 @@ Descriptor CachedRepository::lock(const RepositoryFile& file, const PullProgress
     }
     std::this_thread::sleep_for(lock_poll_interval);
     throw_if_interrupted();
+  }
+}
+
+void CachedRepository::require_no_download() {
+  std::error_code error;
+  for (fs::directory_iterator entry(locks_, error), end; entry != end; entry.increment(error)) {
+    if (try_to_lock(*entry)) continue;
+    fail("another program is downloading into {}. End it, and try again.", folder_.string());
   }
 }
 

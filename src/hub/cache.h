@@ -32,6 +32,7 @@ class CachedRepository {
   void save_commit(const std::string& commit);
   void save_listing(const std::string& commit, const Listing& listing);
 
+  const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path snapshot(const std::string& commit) const;
   std::filesystem::path blob(const RepositoryFile& file) const;
   std::filesystem::path partial_blob(const RepositoryFile& file) const;
@@ -41,6 +42,8 @@ class CachedRepository {
   /// Keeps others from downloading `file` until the result is dropped. Waits for one who is at it,
   /// reporting their progress, and fails if they make none.
   Descriptor lock(const RepositoryFile& file, const PullProgress& progress);
+  /// Fails if another program holds one of those locks.
+  void require_no_download();
   /// Puts a blob into a snapshot.
   void link(const std::string& commit, const RepositoryFile& file);
 
@@ -53,7 +56,11 @@ class CachedRepository {
   HubSeconds lock_patience_;
 };
 
-/// Follows links, and throws nothing.
+// These follow links, and throw nothing.
 bool is_cached_file(const std::filesystem::path& path);
+uint64_t size_or_zero(const std::filesystem::path& path);
+
+/// What `pull_model` returns, but fails where that would ask the hub.
+std::string find_cached_model(HubSettings settings, const HubName& name);
 
 }  // namespace caravan

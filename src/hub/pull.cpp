@@ -117,6 +117,11 @@ class Pull {
 
 }  // namespace
 
+std::string find_cached_model(HubSettings settings, const HubName& name) {
+  settings.offline = true;
+  return Pull(settings, name, {}).run();
+}
+
 std::string pull_model(const HubName& name, const PullOptions& options) {
   const auto environment = [](const char* variable) { return std::getenv(variable); };
   return Pull(read_hub_settings(environment), name, options).run();

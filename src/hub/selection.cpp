@@ -64,23 +64,6 @@ std::optional<GgufPart> as_gguf_part(std::string_view path) {
   return part;
 }
 
-/// One path for each model: the first part, without projectors and importance matrices.
-std::vector<std::string> gguf_models(const Listing& listing) {
-  std::vector<std::string> models;
-  for (const RepositoryFile& file : listing) {
-    const std::string lower = ascii_lower(file.path);
-    if (!lower.ends_with(".gguf") || has_substring(lower, "mmproj") ||
-        lower.starts_with("imatrix") || lower.ends_with("imatrix.gguf")) {
-      continue;
-    }
-    const std::optional<GgufPart> part = as_gguf_part(file.path);
-    models.push_back(part ? part->path_of(1) : file.path);
-  }
-  std::ranges::sort(models);
-  models.erase(std::unique(models.begin(), models.end()), models.end());
-  return models;
-}
-
 /// Whole words only: Q4_K is not in "x-Q4_K_M.gguf", nor F16 in "x-BF16.gguf".
 bool carries_tag(std::string_view path, std::string_view tag) {
   const std::string text = fmt::format("/{}/", ascii_lower(path));
@@ -188,6 +171,22 @@ std::optional<Selection> select_distributed_llama(const Listing& listing) {
 }
 
 }  // namespace
+
+std::vector<std::string> gguf_models(const Listing& listing) {
+  std::vector<std::string> models;
+  for (const RepositoryFile& file : listing) {
+    const std::string lower = ascii_lower(file.path);
+    if (!lower.ends_with(".gguf") || has_substring(lower, "mmproj") ||
+        lower.starts_with("imatrix") || lower.ends_with("imatrix.gguf")) {
+      continue;
+    }
+    const std::optional<GgufPart> part = as_gguf_part(file.path);
+    models.push_back(part ? part->path_of(1) : file.path);
+  }
+  std::ranges::sort(models);
+  models.erase(std::unique(models.begin(), models.end()), models.end());
+  return models;
+}
 
 Selection select_files(const Listing& listing, const HubName& name, PullOptions::Wanted wanted) {
   if (!name.tag.empty()) return select_gguf(listing, name);

@@ -1,0 +1,59 @@
+#include "cli/chat/line_source.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "chat/entry.h"
+#include "os/files.h"
+#include "os/interrupt.h"
+
+namespace caravan {
+
+std::optional<std::string> read_input_briefly(size_t size) {
+  constexpr int patience_ms = 100;
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  const bool is_ready = ::poll(&input, 1, patience_ms) > 0;
+  throw_if_interrupted();
+  if (!is_ready) return std::nullopt;
+  std::string bytes(size, '\0');
+  const ssize_t count = ::read(STDIN_FILENO, bytes.data(), size);
+  if (count >= 0) return bytes.substr(0, count);
+  if (errno == EINTR || errno == EAGAIN) return std::nullopt;
+  if (errno == EIO || ::isatty(STDIN_FILENO) != 0) return "";  // The terminal is gone.
+  fail("cannot read the input: {}. Give a terminal, a pipe or a file.", last_system_error());
+}
+
+void PipedLines::read_more() {
+  if (pending_.size() > max_entry_size.count) {
+    pending_.clear();
+    refuse_long_entry();
+  }
+  const std::optional<std::string> more = read_input_briefly(kibibytes(64).count);
+  has_ended_ = more == "";
+  pending_ += more.value_or("");
+}
+
+void PipedLines::read_start() {
+  while (!has_ended_ && pending_.size() < 3 && !pending_.ends_with('\n')) read_more();
+  const bool is_utf16 = pending_.starts_with("\xFF\xFE") || pending_.starts_with("\xFE\xFF");
+  while (is_utf16 && !has_ended_) read_more();
+  pending_ = decode_text(std::move(pending_));
+  has_started_ = true;
+}
+
+InputLine PipedLines::read(bool /*continues*/) {
+  if (!has_started_) read_start();
+  while (!has_ended_ && pending_.find('\n') == std::string::npos) read_more();
+  if (pending_.empty()) return {InputLine::Kind::end};
+  const size_t end = std::min(pending_.find('\n'), pending_.size());
+  std::string line = repair_utf8(std::string_view(pending_).substr(0, end));
+  pending_.erase(0, end + 1);
+  if (line.ends_with('\r')) line.pop_back();
+  return {.text = std::move(line)};
+}
+
+}  // namespace caravan
