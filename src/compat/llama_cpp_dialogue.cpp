@@ -63,7 +63,8 @@ void type_into_text(Line& line, const DialogueTexts& texts, const Given& source)
       .start = opening,
       .user = {texts.of(line.kept("--in-prefix")), "\n" + texts.of(line.kept("--in-suffix"))},
       .assistant = {"", stops.empty() ? "" : texts.of(stops.front().value)}};
-  line.add(source, "--chat-template", "{{- bos_token -}}" + to_jinja(format));
+  line.add(source, "--chat-template",
+           "{{- bos_token if texts_start_with_bos else '' -}}" + to_jinja(format));
   line.note(source.flag + " waits for your first line before it continues the prompt.");
 }
 

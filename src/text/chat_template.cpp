@@ -119,6 +119,7 @@ jinja::Dict variables_beside_messages(const Json& given, const Tokenizer& tokeni
   if (settings.eos)
     variables.set("eos_token",
                   jinja::from_json(tokenizer.spelling(*settings.eos), Author::the_template));
+  variables.set("texts_start_with_bos", jinja::from_json(settings.add_bos, Author::the_template));
   for (const auto& [name, value] : given.get_ref<const Json::object_t&>()) {
     if (name != "messages")
       variables.set(jinja::Text(name), jinja::from_json(value, Author::the_request));

@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 import pack_dllama
+import pack_mlc
 import pytest
 from caravan_program import Caravan
 from packed_models import PACKED_MODELS
 from served import CHAT, COMPLETIONS, ENDLESS, Served, user
-from tiny_models import CHAT_TEMPLATE, SPECIAL_TOKENS, write_model
+from tiny_models import CHAT_TEMPLATE, SPECIAL_TOKENS, make_weights, write_model, write_tokenizer
 from workers import Workers
 
 PROMPT = "Hello world"
-DLLAMA_SAMPLERS = "--top-k 0 --min-p 0 --top-p 0.9 --temperature-last false".split()
+TOP_P_ALONE = "--top-k 0 --min-p 0 --top-p 0.9 --temperature-last false".split()
 TOKEN_LINE = re.compile(
     r"^🔶 Pred +\d+ ms Sync +\d+ ms \| Sent +(\d+) kB Recv +(\d+) kB \| (.*)$", re.MULTILINE
 )
@@ -57,7 +58,7 @@ def test_inference_on_two_workers_gives_each_token_with_its_cost(
     line += ["--nthreads", 4, "--steps", 64, "--prompt", PROMPT, "--workers", *addresses]
     line += ["--key-file", workers.key_file, "--seed", 7]
     own = ["run", *dllama_files, "-p", PROMPT, "-n", 52, "--ignore-eos", "--seed", 7]
-    expected = caravan.json(*own, *DLLAMA_SAMPLERS)
+    expected = caravan.json(*own, *TOP_P_ALONE)
     assert len(expected["prompt_tokens"]) + len(expected["tokens"]) == 64
 
     done = caravan.run(*line)
@@ -181,6 +182,67 @@ def test_llama_servers_flags_start_a_server(caravan: Caravan, gguf: Path, tmp_pa
     line = ["-m", gguf, "--port", 0, "-np", 2, "-a", "tiny", "-cb", "-c", 128]
     with Served(caravan, tmp_path / "log", *line, opening=()) as server:
         assert server.post(CHAT, messages=user("Hi"), max_tokens=2)["model"] == "tiny"
+
+
+def first_reply(caravan: Caravan, *line: object, **options: Any) -> list[Any]:
+    reply = caravan.json(*line, "-n", 12, "--seed", 1, input="Hi\n", **options)["replies"][0]
+    return [reply["prompt_tokens"], reply["tokens"]]
+
+
+@pytest.mark.parametrize("place", ["prebuilt/mlc-chat-{}", "prebuilt/{}", "{}/params"])
+def test_mlcs_local_id_is_found_in_dist_and_sampled_as_its_folder_says(
+    caravan: Caravan, tmp_path: Path, place: str
+) -> None:
+    name = "RedPajama-INCITE-Chat-3B-v1"
+    folder = tmp_path / "dist" / place.format(f"{name}-q4f16_0")
+    folder.mkdir(parents=True)
+    config = PACKED_MODELS["mlc-2023-B"].config
+    pack_mlc.write_nameless(folder, config, make_weights(config), "q4f16_0", "B")
+    write_tokenizer(folder)
+    settings = json.loads((folder / "mlc-chat-config.json").read_text())
+    settings |= {"temperature": 3, "top_p": 0.5}
+    (folder / "mlc-chat-config.json").write_text(json.dumps(settings), encoding="utf-8-sig")
+
+    own = ["-m", folder, "-p", "<human>: Hi\n<bot>:", "-n", 12, "--seed", 1, *TOP_P_ALONE]
+    run = caravan.json(*own, "--temp", 3, "--top-p", 0.5)
+    expected = [run["prompt_tokens"], run["tokens"]]
+    assert first_reply(caravan, "chat", "--local-id", f"{name}-q4f16_0", cwd=tmp_path) == expected
+    named = caravan.linked_as(tmp_path / "mlc_chat_cli")
+    line = ["--artifact-path", tmp_path / "dist", "--model", name, "--device_id", 0]
+    assert first_reply(named, *line) == expected
+    missing = caravan.error(1, "chat", "--local-id", "other", cwd=tmp_path)
+    assert "dist/prebuilt/mlc-chat-other" in missing and "--artifact-path" in missing
+
+
+def test_dllamas_chat_has_its_samplers(caravan: Caravan, dllama_files: list[object]) -> None:
+    line = ["chat", *dllama_files, "--temperature", 2]
+    theirs = first_reply(caravan, *line, "--nthreads", 1, "--buffer-float-type", "q80")
+    assert theirs == first_reply(caravan, *line, *TOP_P_ALONE) != first_reply(caravan, *line)
+
+
+def test_llama_cli_without_a_prompt_chats(caravan: Caravan, gguf: Path, tmp_path: Path) -> None:
+    llama_cli = caravan.linked_as(tmp_path / "llama-cli")
+    theirs = first_reply(llama_cli, "-m", gguf, "-sys", r"Be\tbrief", "--color")
+    assert theirs == first_reply(caravan, "chat", "-m", gguf, "--system", "Be\tbrief")
+
+
+@pytest.mark.parametrize("adds_bos", [False, True])
+def test_llama_cpps_interactive_mode_types_into_the_text(
+    caravan: Caravan, gguf: Path, dllama_files: list[object], adds_bos: bool
+) -> None:
+    line = [
+        *(dllama_files if adds_bos else ["-m", gguf]),
+        "-n",
+        4,
+        "--temp",
+        0,
+        "--allowed-token-ids",
+        ord("b") + 3,
+    ]
+    dialogue = ["-i", "-p", "It's {{ Bob }}.\nUser:", "-r", "User:", "--in-prefix", " "]
+    result = caravan.json(*line, *dialogue, "--in-suffix", "Bob:", input="Hi\nWhy?\n")
+    text = "It's {{ Bob }}.\nUser: Hi\nBob:bbbbUser: Why?\nBob:"
+    assert result["replies"][1]["prompt_tokens"] == caravan.json(*line, "-p", text)["prompt_tokens"]
 
 
 def swap_file_size(server: Served) -> int:
