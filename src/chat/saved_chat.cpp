@@ -26,7 +26,7 @@ bool is_saved_chat(const Json& body) {
 void check_version(const Json& body, const std::string& path) {
   if (!is_saved_chat(body)) return;
   const Json version = body.value("version", Json());
-  if (version == saved_chat_version) return;
+  if (version == saved_chat_version || version == std::to_string(saved_chat_version)) return;
   fail("{} is a saved chat of version {}, but this Caravan reads version {}. Use a newer one.",
        path, printable(to_json_text(version), 20), saved_chat_version);
 }

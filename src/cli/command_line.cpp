@@ -88,6 +88,17 @@ void refuse_unknown_flags(const CLI::App& command) {
   }
 }
 
+// The parser has read -temp as `-t emp`, and its own complaint would puzzle.
+void refuse_missing_dash(const CLI::App& command, std::span<const std::string> arguments) {
+  for (const std::string& word : arguments) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag.size() > 2 && flag[0] == '-' && flag[1] != '-' &&
+        command.get_option_no_throw("-" + flag) != nullptr) {
+      fail_as(ErrorKind::usage, "{0} lacks a dash. Did you mean -{0}?", flag);
+    }
+  }
+}
+
 }  // namespace
 
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
@@ -111,15 +122,23 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
     refuse_command(first, commands, app);
   }
   const std::string command = arguments[0];
-  std::ranges::reverse(arguments);
+  const auto explain_slips = [&] {
+    for (const CLI::App* parsed : app.get_subcommands()) {
+      refuse_missing_dash(*parsed, arguments);
+      refuse_unknown_flags(*parsed);
+    }
+  };
   try {
-    app.parse(arguments);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::usage) explain_slips();
+    throw;
   } catch (const CLI::CallForHelp&) {
     return printing(app.help());
   } catch (const CLI::CallForVersion& version) {
     return printing(fmt::format("{}\n", version.what()));
   } catch (const CLI::ParseError& error) {
-    for (const CLI::App* parsed : app.get_subcommands()) refuse_unknown_flags(*parsed);
+    explain_slips();
     fail_as(ErrorKind::usage, "{}. See `caravan {} --help`.", printable(error.what(), 300),
             command);
   }

@@ -217,6 +217,7 @@ void Generator::add_guesses(DraftRoom& room) {
 }
 
 Generation Generator::result() {
+  if (state_ != State::prompt && state_ != State::done) result_.decode_seconds = watch_.seconds();
   if (stops_.stopped()) result_.stop_string = stops_.matched();
   if (request_.hash_logits) result_.logits_hash = hash_.text();
   return std::move(result_);

@@ -3,14 +3,16 @@
 import json
 import random
 import resource
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
 
 import pytest
 from caravan_program import Caravan
+from packed_models import PACKED_MODELS
 from served import CHAT, Served
-from tiny_models import CHAT_TEMPLATE, write_json, write_model
+from tiny_models import CHAT_TEMPLATE, write_json, write_model, write_tokenizer
 from workers import Workers
 
 Messages = list[dict[str, str]]
@@ -87,9 +89,20 @@ def test_a_pipe_gets_only_the_replies(caravan: Caravan, model: Path) -> None:
     assert "\x1b" not in done.stderr and "\r" not in done.stderr
 
 
+def test_a_program_can_converse_through_pipes(caravan: Caravan, model: Path) -> None:
+    line, pipe = caravan.line("chat", "-m", model, "--choice", "OK"), subprocess.PIPE
+    with subprocess.Popen(line, stdin=pipe, stdout=pipe, bufsize=0) as process:
+        assert process.stdin and process.stdout
+        for message in (b"a\n", b"b\r\n"):
+            process.stdin.write(message)
+            assert process.stdout.readline() == b"OK\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_script_as_editors_save_it(caravan: Caravan, model: Path, encoding: str) -> None:
-    script = '/SET max_tokens=1\r\né\\\r\n  b\r\n"""\r\n/c\r\n\r\nd"""\r\n/usr/bin'
+    script = '/SET max_tokens=1\r\né\\\r\n  b\r\n"""\r\n/c\r\n\r\nd"""\r/usr/bin'
     line = caravan.line("chat", "-m", model, "--json")
     done = subprocess.run(line, input=script.encode(encoding), capture_output=True, check=True)
     assert said(json.loads(done.stdout)) == ["é\n  b", "/c\n\nd", "/usr/bin"]
@@ -241,6 +254,15 @@ def test_reload_takes_the_chat_to_another_model(
     for turn, used in enumerate((model, model, other)):
         run = fresh_run(caravan, used, result["messages"][: 2 * turn + 1], *GREEDY)
         assert_same(result["replies"][turn], run)
+
+
+def test_reload_finds_an_mlc_id_beside_the_model(caravan: Caravan, tmp_path: Path) -> None:
+    for name in "AB":
+        folder = tmp_path / f"models/prebuilt/mlc-chat-{name}"
+        PACKED_MODELS["mlc-2023-B"].write(folder)
+        write_tokenizer(folder)
+    done = caravan.run("chat", "-m", "models/prebuilt/mlc-chat-A", input="/reload B", cwd=tmp_path)
+    assert done.returncode == 0 and "\nmodels/prebuilt/mlc-chat-B: " in done.stderr
 
 
 def test_reasoning_stays_out_of_the_answer(caravan: Caravan, model: Path) -> None:

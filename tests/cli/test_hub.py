@@ -11,10 +11,12 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pytest
 from caravan_program import Caravan
 from mock_hub import REPOSITORY, Fault, MockHub, Reply, Request, content_hash
+from terminal import Terminal
 
 WEIGHTS = random.Random(1).randbytes(300_000)
 HALF = len(WEIGHTS) // 2
@@ -419,3 +421,70 @@ def test_the_public_hub(user: User) -> None:
     assert process.returncode == 0, output
     (weights,) = user.cache.glob("*/snapshots/*/model.safetensors")
     assert content_hash(weights.read_bytes()) == weights.resolve().name
+
+
+@pytest.mark.parametrize("screen", ["xterm", "dumb", None])
+def test_only_a_capable_terminal_gets_a_bar(hub: MockHub, user: User, screen: str | None) -> None:
+    hub.fault = on_weights(lambda reply: replace(reply, stop_after=HALF, stall=True), times=1)
+    user.set_timeout(0.5)
+    if screen is None:
+        shown = user.succeeds(*PULL)
+    else:
+        with Terminal(user.caravan.line(*PULL), {**user.environment, "TERM": screen}) as terminal:
+            assert terminal.end() == 0
+        shown = terminal.screen
+    assert ("% of " in shown) == ("\x1b" in shown) == (screen == "xterm")
+
+
+# Listing and removing.
+
+
+def bytes_under(folder: Path) -> int:
+    return sum(p.stat().st_size for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
+
+
+def listed(user: User) -> list[Any]:
+    models: list[Any] = user.caravan.json("list", env=user.environment)["models"]
+    return models
+
+
+def test_list_and_remove_a_repository(hub: MockHub, user: User) -> None:
+    assert "no models" in user.succeeds("list")
+    user.succeeds(*TOKENIZE)
+    assert f"{REPOSITORY}  (incomplete)" in user.succeeds("list")
+    user.succeeds(*PULL)
+    other = user.cache / "datasets--owner--repo"
+    other.mkdir()
+    hub.requests.clear()
+    size = bytes_under(user.folder)
+    assert listed(user) == [
+        {"name": REPOSITORY, "path": str(user.folder), "bytes": size, "complete": True, "ggufs": []}
+    ]
+
+    assert f"Did you mean {REPOSITORY}?" in user.fails("remove", "Owner/rpeo")
+    for path in (user.folder, "../hub", "owner/.."):
+        assert "not a name" in user.caravan.error(2, "remove", path, env=user.environment)
+    with next((user.cache / ".locks" / user.folder.name).iterdir()).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "is downloading" in user.fails("remove", REPOSITORY)
+    assert user.snapshot() == MODEL
+    assert user.caravan.json("remove", REPOSITORY, env=user.environment) == {"freed_bytes": size}
+    assert not user.folder.exists() and other.exists() and hub.requests == []
+
+
+def test_remove_one_gguf_of_several(hub: MockHub, user: User) -> None:
+    parts = {f"Q8_0/a-Q8_0-0000{n}-of-00002.gguf": WEIGHTS[n:] for n in (1, 2)}
+    # This one shares its blob with the first part.
+    kept = {"a-Q4_0.gguf": WEIGHTS[1:]}
+    hub.files = {**parts, **kept}
+    for tag in ("Q8_0", "Q4_0"):
+        user.succeeds("pull", f"{REPOSITORY}:{tag}")
+    assert listed(user)[0]["ggufs"] == [
+        {"name": f"{REPOSITORY}:{min(parts)}", "bytes": 2 * len(WEIGHTS) - 3},
+        {"name": f"{REPOSITORY}:a-Q4_0.gguf", "bytes": len(WEIGHTS) - 1},
+    ]
+    assert "a-Q4_0.gguf" in user.fails("remove", f"{REPOSITORY}:Q6_K")
+    result = user.caravan.json("remove", f"{REPOSITORY}:q8_0", env=user.environment)
+    assert (result["freed_bytes"], user.snapshot()) == (len(WEIGHTS) - 2, kept)
+    user.succeeds("remove", f"{REPOSITORY}:a-Q4_0.gguf")
+    assert listed(user) == []

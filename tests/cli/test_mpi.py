@@ -294,3 +294,10 @@ def test_escapes_are_expanded_on_request(
     assert (
         caravan.json("tokenize", "-m", model, "-p", r"a\n\x41\\n\q\xZZ\x4", *flags)["text"] == text
     )
+
+
+def test_ranks_hold_a_chat(caravan: Caravan, mpi: str, model: Path) -> None:
+    options = ("chat", "-m", model, "--temp", 0, "-n", 8, "--ignore-eos", *PATIENT)
+    done = ranks(caravan, mpi, 3).run(*options, input="one\ntwo\n/reload\n")
+    assert done.stdout.startswith(caravan.run(*options, input="one\ntwo\n").stdout)
+    assert done.returncode == 1 and "launch it again" in done.stderr

@@ -42,7 +42,7 @@ std::optional<Entry> read_entry(LineSource& source) {
     const InputLine line = source.read(builder.is_open());
     if (line.kind == InputLine::Kind::end) return builder.finish();
     if (line.kind == InputLine::Kind::abandoned) {
-      if (!builder.is_open() && line.text.empty()) print_note("To leave, type /exit or Ctrl-D.");
+      print_note(builder.is_open() || !line.text.empty() ? "" : "To leave: /exit or Ctrl-D.\n");
       builder = {};
     } else if (std::optional<Entry> entry = builder.add(line.text)) {
       return entry;

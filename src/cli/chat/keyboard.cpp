@@ -14,19 +14,24 @@ namespace caravan {
 
 Keyboard::Keyboard(std::FILE* screen) : screen_(screen) {
   ::tcgetattr(STDIN_FILENO, &usual_);
-  take();
+  set_quiet_mode(0);
 }
 
 Keyboard::~Keyboard() { give_back(); }
 
-void Keyboard::take() {
+// Each time, since a shell may have had the terminal meanwhile.
+void Keyboard::begin_reading() {
+  set_quiet_mode(ISIG);
+  mark_pastes(true);
+}
+
+void Keyboard::set_quiet_mode(tcflag_t also_off) {
   termios quiet = usual_;
-  quiet.c_lflag &= ~static_cast<tcflag_t>(ECHO | ICANON);
+  quiet.c_lflag &= ~(ECHO | ICANON | also_off);
   quiet.c_iflag &= ~static_cast<tcflag_t>(ICRNL);
   quiet.c_cc[VMIN] = 1;
   quiet.c_cc[VTIME] = 0;
   ::tcsetattr(STDIN_FILENO, TCSADRAIN, &quiet);
-  mark_pastes(true);
 }
 
 void Keyboard::give_back() {
@@ -48,12 +53,12 @@ void Keyboard::suspend() {
   mark_pastes(true);
 }
 
-std::optional<char32_t> Keyboard::read_briefly() {
+std::optional<char32_t> Keyboard::read_briefly(size_t bytes_at_once) {
   while (bytes_.empty() || first_character(bytes_).state == Utf8Character::State::incomplete) {
-    const std::optional<std::string> byte = read_input_briefly(1);
-    if (!byte) return std::nullopt;
-    if (byte->empty()) return end_of_input;
-    bytes_ += *byte;
+    const std::optional<std::string> more = read_input_briefly(bytes_at_once);
+    if (!more) return std::nullopt;
+    if (more->empty()) return end_of_input;
+    bytes_ += *more;
   }
   const Utf8Character character = first_character(bytes_);
   bytes_.erase(0, character.length);
@@ -68,7 +73,7 @@ std::string Keyboard::read_paste() {
   std::string text;
   char32_t last = 0;
   for (Stopwatch pause; pause.seconds() < longest_pause_s;) {
-    const std::optional<char32_t> code = read_briefly();
+    const std::optional<char32_t> code = read_briefly(1024);
     if (code == end_of_input) break;
     if (!code) continue;
     pause = {};

@@ -75,19 +75,18 @@ class LineEditor final : public LineSource {
   InputLine read(bool continues) override {
     const Utf8Locale locale;
     prompt_ = continues ? L". " : L"> ";
-    keyboard_->take();
+    keyboard_->begin_reading();
     el_resize(editor_.get());
     int length = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &length);
-    keyboard_->take();
+    keyboard_->end_reading();
     if (typed == nullptr) std::fputc('\n', screen_);
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-    if (std::exchange(is_abandoned_, false)) {
-      return {InputLine::Kind::abandoned, typed == nullptr ? "" : narrowed(typed)};
-    }
+    const bool is_abandoned = std::exchange(is_abandoned_, false);
     if (typed == nullptr) return {InputLine::Kind::end};
     std::string line = narrowed(typed);
     if (line.ends_with('\n')) line.pop_back();
+    if (is_abandoned) return {InputLine::Kind::abandoned, line};
     remember(line);
     std::string whole = with_pastes(line);
     if (whole == line) with_history_file([&] { add_to_history(history_path_, line); });

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -47,12 +48,16 @@ void PipedLines::read_start() {
 
 InputLine PipedLines::read(bool /*continues*/) {
   if (!has_started_) read_start();
-  while (!has_ended_ && pending_.find('\n') == std::string::npos) read_more();
+  if (std::exchange(is_after_return_, false)) {
+    while (!has_ended_ && pending_.empty()) read_more();
+    if (pending_.starts_with('\n')) pending_.erase(0, 1);
+  }
+  while (!has_ended_ && pending_.find_first_of("\r\n") == std::string::npos) read_more();
   if (pending_.empty()) return {InputLine::Kind::end};
-  const size_t end = std::min(pending_.find('\n'), pending_.size());
+  const size_t end = std::min(pending_.find_first_of("\r\n"), pending_.size());
   std::string line = repair_utf8(std::string_view(pending_).substr(0, end));
+  is_after_return_ = pending_[end] == '\r';
   pending_.erase(0, end + 1);
-  if (line.ends_with('\r')) line.pop_back();
   return {.text = std::move(line)};
 }
 

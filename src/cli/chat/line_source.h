@@ -37,6 +37,7 @@ class PipedLines final : public LineSource {
   std::string pending_;
   bool has_started_ = false;
   bool has_ended_ = false;
+  bool is_after_return_ = false;
 };
 
 }  // namespace caravan
