@@ -179,6 +179,7 @@ class Running {
   template <class Result, class Send>
   Ticket<Result> ticket(const Send& send) {
     const auto promise = std::make_shared<std::promise<Result>>();
+    promises_.push_back(promise);
     std::future<Result> future = promise->get_future();
     return {send(RequestListener<Result>{
                 [promise](Result result) { promise->set_value(std::move(result)); },
@@ -190,6 +191,8 @@ class Running {
             std::move(future)};
   }
 
+  // ThreadSanitizer cannot see an exception's count of owners, so the test's thread is the last.
+  std::vector<std::shared_ptr<void>> promises_;
   std::promise<void> gate_;
   std::thread thread_;
 };
