@@ -6,22 +6,13 @@
 #include <charconv>
 
 #include "base/near_names.h"
+#include "base/split.h"
 #include "base/utf8.h"
 #include "hub/spelling.h"
 #include "sample/setting_table.h"
 
 namespace caravan {
 namespace {
-
-std::vector<std::string_view> split_at(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    if (end > start) parts.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
-}
 
 uint32_t parse_max_tokens(std::string_view text) {
   int32_t count = 0;
@@ -34,10 +25,10 @@ uint32_t parse_max_tokens(std::string_view text) {
 }
 
 [[noreturn]] void refuse_setting(std::string_view name) {
-  std::vector<std::string_view> names{"max_tokens", "stop"};
-  for (const SettingName& setting : sampler_setting_names()) {
-    for (const std::string_view field : split_at(setting.fields, ',')) names.push_back(field);
-  }
+  std::string all = "max_tokens,stop";
+  for (const SettingName& setting : sampler_setting_names()) all.append(",").append(setting.fields);
+  const std::vector<std::string> fields = split(all, ",");
+  const std::vector<std::string_view> names(fields.begin(), fields.end());
   fail_as(ErrorKind::usage, "there is no setting \"{}\".{} /set alone shows the usual ones.",
           printable(name), did_you_mean(name, names));
 }
@@ -58,8 +49,7 @@ bool takes_free_text(std::string_view name) {
 void assign(ReplySettings& settings, const std::string& name, std::string_view value) {
   GenerationRequest& request = settings.request;
   if (name == "stop") {
-    const std::vector<std::string_view> stops = split_at(value, ',');
-    request.stops.assign(stops.begin(), stops.end());
+    request.stops = split(value, ",");
   } else if (name == "max_tokens" || name == "n" || name == "n_predict") {
     request.max_tokens = parse_max_tokens(value);
   } else if (value.empty() && (name == "choice" || (takes_free_text(name) && name != "samplers"))) {
