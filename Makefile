@@ -37,12 +37,15 @@ pytest_marks = not slow
 	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
 all:
+	@[ -f build/build.ninja ] || [ "$$(getconf LONG_BIT)" != 32 ] || { \
+	  echo "This system is 32-bit, and Caravan needs a 64-bit one. On a Raspberry Pi 3, 4, 5 or Zero 2,"; \
+	  echo "write Raspberry Pi OS (64-bit) to the card. docs/install.md has more."; exit 1; } >&2
 	@scripts/packages install build $(installed_mpis)
 	@[ -f build/build.ninja ] || cmake --preset release || { scripts/packages explain build; exit 1; }
 	@cmake --build build -j $(JOBS) --target installable
 
 install: all
-	@cmake --install build --prefix "$(abspath $(PREFIX))"
+	@cmake --install build --prefix "$$(realpath -ms "$(patsubst ~/%,$(HOME)/%,$(PREFIX))")"
 
 package: all
 	@scripts/packages install package

@@ -1,9 +1,3 @@
-if(CMAKE_SIZEOF_VOID_P LESS 8 AND NOT CARAVAN_ALLOW_32_BIT)
-  message(FATAL_ERROR "This system is 32-bit, and Caravan needs a 64-bit one. On a Raspberry Pi 3, "
-          "4, 5 or Zero 2, write Raspberry Pi OS (64-bit) to the card. To try a slow and untested "
-          "build all the same: cmake --preset release -DCARAVAN_ALLOW_32_BIT=ON && make")
-endif()
-
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
