@@ -75,9 +75,10 @@ def test_the_plugins_are_found_wherever_it_lies(mpi: str, tmp_path: Path, trial:
 def test_the_arm64_one_runs_on_an_emulated_pi(tmp_path: Path, trial: Trial) -> None:
     usr = unpacked("arm64", tmp_path)
     emulator = ("qemu-aarch64", "-L", libc_root("arm64"), "-cpu", "cortex-a76")
-    trial.check(Caravan([str(usr / "bin/caravan")]).under(*emulator), "--local", 2)
-    for mpi in MPIS:
-        assert "AArch64" in run("readelf", "-h", usr / f"lib/caravan/caravan-mpi-{mpi}.so")
+    program = Caravan([str(usr / "bin/caravan")]).under(*emulator)
+    trial.check(program, "--local", 2)
+    trial.check(program.under("mpirun.mpich", *LAUNCHER_FLAGS["mpich"], "-n", 2))
+    assert "AArch64" in run("readelf", "-h", usr / "lib/caravan/caravan-mpi-openmpi.so")
 
 
 def test_man_and_the_shells_read_their_files(tmp_path: Path) -> None:
