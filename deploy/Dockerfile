@@ -14,8 +14,9 @@ RUN make && cmake --install build --component program --prefix /opt/caravan
 FROM debian:12-slim
 # SSH is how Volcano's launcher reaches the other ranks.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libavahi-client3 libcurl4 libfmt9 \
-        libpcre2-8-0 libssl3 libutf8proc2 libxxhash0 mpich openmpi-bin openssh-client openssh-server \
+    && apt-get install -y --no-install-recommends ca-certificates libavahi-client3 libcurl4 libedit2 \
+        libfmt9 libpcre2-8-0 libssl3 libutf8proc2 libxxhash0 mpich openmpi-bin openssh-client \
+        openssh-server \
     && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* \
     && useradd --uid 10001 --create-home caravan \
     && install -d -o caravan /cache
