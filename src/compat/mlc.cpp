@@ -10,6 +10,7 @@
 #include "compat/dialect.h"
 #include "compat/mlc_models.h"
 #include "compat/words.h"
+#include "formats/hf/settings.h"
 
 namespace caravan::compat {
 namespace {
@@ -95,7 +96,8 @@ void assume_folders_sampling(Line& line, const std::string& folder) {
   const std::string path = folder + "/" + mlc_config_name;
   const std::optional<std::string> text = line.surroundings.read(path);
   if (!text) return;
-  const Json config = parse_json(*text, path);
+  const Json object = parse_json(*text, path);
+  const Settings config(object, path);
   constexpr std::pair<const char*, const char*> settings[] = {
       {"temperature", "--temp"},
       {"top_p", "--top-p"},
@@ -103,8 +105,7 @@ void assume_folders_sampling(Line& line, const std::string& folder) {
       {"presence_penalty", "--presence-penalty"},
       {"frequency_penalty", "--frequency-penalty"}};
   for (const auto& [key, flag] : settings) {
-    const auto value = config.find(key);
-    if (value != config.end() && value->is_number()) line.assume(flag, to_json_text(*value));
+    if (config.has(key)) line.assume(flag, fmt::format("{}", config.number(key)));
   }
   line.assume("--top-k", "0");
   line.assume("--min-p", "0");

@@ -158,6 +158,8 @@ TEST(Mlc, SamplesAsItsFolderSays) {
   EXPECT_EQ(
       translated("caravan chat a/b --overrides context_window_size=99;opt=O2", files),
       "chat --temp 0.7 --top-k 0 --min-p 0 --temperature-last false --ctx-size 99 --model a/b");
+  const FakeFiles damaged{{"a/b/mlc-chat-config.json", R"({"top_p": "n/a"})"}};
+  EXPECT_TRUE(fails_with([&] { translate_line("mlc_llm chat a/b", damaged); }, {"top_p", "n/a"}));
   EXPECT_EQ(translated("mlc_llm chat HF://o/r"), "chat --model HF://o/r");
 }
 
