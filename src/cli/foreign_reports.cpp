@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/inert_text.h"
 #include "cli/terminal.h"
 
 namespace caravan {
@@ -21,7 +22,7 @@ std::string on_one_line(std::string_view text) {
   for (const char letter : text) {
     line += letter == '\n' ? "\\n" : letter == '\r' ? "\\r" : std::string(1, letter);
   }
-  return line;
+  return inert_text(line);
 }
 
 }  // namespace

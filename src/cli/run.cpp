@@ -8,6 +8,7 @@
 #include "cli/job.h"
 #include "cli/npy_file.h"
 #include "cli/prompt.h"
+#include "cli/ranks.h"
 #include "cli/sampling_flags.h"
 #include "cli/scheduling_flags.h"
 #include "cli/speculation.h"
@@ -48,7 +49,8 @@ class Answer {
 
  private:
   const Output& output_;
-  const bool is_on_screen_ = ::isatty(STDOUT_FILENO) != 0;
+  // Open MPI gives its ranks a terminal even when its own output is a file or a pipe.
+  const bool is_on_screen_ = ::isatty(STDOUT_FILENO) != 0 && rank_count() == 1;
   std::string text_;
   bool line_open_ = false;
 };
