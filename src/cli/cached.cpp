@@ -42,14 +42,27 @@ void list_models(const Output& output) {
   output.result({{"path", cache}, {"bytes", total.count}, {"models", std::move(models)}});
 }
 
+// To a download, the address of a file or a revision stands for its whole repository.
+HubName name_to_remove(const std::string& text) {
+  HubName name = hub_name_in(text);
+  if (name.tag.empty() && !text.ends_with(name.repository)) {
+    fail_as(ErrorKind::usage,
+            "\"{0}\" is a page of {1}, but only a whole repository or one GGUF can be removed. "
+            "Give {1} or {1}:TYPE.",
+            printable(text, 200), name.repository);
+  }
+  return name;
+}
+
 struct RemoveCommand {
   std::vector<HubName> models;
 };
 
 void declare(Flags& flags, RemoveCommand& command) {
   flags
-      .value("MODEL,-m,--model", "NAME", "owner/repo, or owner/repo:TYPE for one GGUF in it",
-             [&command](const std::string& text) { command.models.push_back(hub_name_in(text)); })
+      .value(
+          "MODEL,-m,--model", "NAME", "owner/repo, or owner/repo:TYPE for one GGUF in it",
+          [&command](const std::string& text) { command.models.push_back(name_to_remove(text)); })
       .required();
 }
 

@@ -464,6 +464,9 @@ def test_list_and_remove_a_repository(hub: MockHub, user: User) -> None:
     assert f"Did you mean {REPOSITORY}?" in user.fails("remove", "Owner/rpeo")
     for path in (user.folder, "../hub", "owner/.."):
         assert "not a name" in user.caravan.error(2, "remove", path, env=user.environment)
+    for page in ("blob/main/config.json", "tree/older"):
+        address = f"hf.co/{REPOSITORY}/{page}"
+        assert "is a page of" in user.caravan.error(2, "remove", address, env=user.environment)
     with next((user.cache / ".locks" / user.folder.name).iterdir()).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "is downloading" in user.fails("remove", REPOSITORY)
