@@ -222,3 +222,17 @@ def test_replies_may_go_to_a_file(start: Start, tmp_path: Path) -> None:
     chat.enter("a")
     chat.enter("b")
     assert (tmp_path / "replies").read_text() == "OK\nOK\n"
+
+
+@pytest.mark.parametrize("columns, rows_up", [(40, 2), (100, 1), (200, 0)])
+def test_a_resize_draws_the_line_again_in_its_place(
+    start: Start, columns: int, rows_up: int
+) -> None:
+    chat = start(*OK)
+    text = "a" * 169 + "z"
+    chat.type(text)
+    chat.expect("z")
+    chat.resize(columns)
+    assert chat.expect(r"\r\x1b\[J> a") == (f"\x1b[{rows_up}A" if rows_up else "")
+    chat.enter("")
+    assert chat.said() == [text]

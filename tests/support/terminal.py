@@ -26,7 +26,7 @@ class Terminal:
 
     def __init__(self, line: list[str], env: Mapping[str, str], **options: Any) -> None:
         self._master, self._slave = os.openpty()
-        fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        self.resize(80)
         os.set_blocking(self._master, False)
         self.first_mode = self.mode()
         self._shown = b""
@@ -54,6 +54,9 @@ class Terminal:
 
     def mode(self) -> list[Any]:
         return termios.tcgetattr(self._slave)
+
+    def resize(self, columns: int) -> None:
+        fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
 
     def type(self, keys: str) -> None:
         rest = keys.encode()

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <cwchar>
 #include <exception>
 #include <map>
 #include <utility>
@@ -34,6 +35,25 @@ std::string narrowed(std::wstring_view wide) {
   std::string text;
   for (const wchar_t code : wide) append_utf8(text, static_cast<char32_t>(code));
   return text;
+}
+
+unsigned short terminal_columns() {
+  winsize size{};
+  ::ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col;
+}
+
+/// How many rows below its start the cursor is after `text`.
+int rows_descended(std::wstring_view text, int columns) {
+  int rows = 0;
+  int column = 0;
+  for (const wchar_t code : text) {
+    column += std::max(::wcwidth(code), 0);
+    if (code != L'\n' && column < columns) continue;
+    ++rows;
+    column = column > columns ? ::wcwidth(code) : 0;
+  }
+  return rows;
 }
 
 /// libedit follows the locale, which in containers and over ssh often knows only ASCII.
@@ -76,6 +96,7 @@ class LineEditor final : public LineSource {
     const Utf8Locale locale;
     prompt_ = continues ? L". " : L"> ";
     keyboard_->begin_reading();
+    columns_ = terminal_columns();
     el_resize(editor_.get());
     int length = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &length);
@@ -157,11 +178,22 @@ class LineEditor final : public LineSource {
     return key_ == Keyboard::end_of_input ? CC_EOF : CC_NORM;
   }
 
+  // After a resize libedit takes the cursor for the start of a blank line, so it must be that.
   void follow_size() {
-    winsize size{};
-    ::ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
-    const winsize earlier = std::exchange(size_, size);
-    if (earlier.ws_col != 0 && earlier.ws_col != size.ws_col) el_resize(editor_.get());
+    const unsigned short earlier = std::exchange(columns_, terminal_columns());
+    if (earlier == columns_ || columns_ == 0) return;
+    el_resize(editor_.get());
+    if (takes_escapes(::fileno(screen_))) {
+      // Some terminals wrap their rows anew and some do not. The fewer rows never reach a reply.
+      const LineInfoW& info = *el_wline(editor_.get());
+      const int rows = rows_descended(prompt_ + std::wstring(info.buffer, info.cursor),
+                                      std::max(earlier, columns_));
+      if (rows > 0) std::fprintf(screen_, "\x1b[%dA", rows);
+      std::fputs("\r\x1b[J", screen_);
+    } else {
+      std::fputc('\n', screen_);
+    }
+    el_wset(editor_.get(), EL_REFRESH);
   }
 
   std::wstring_view line() const {
@@ -248,7 +280,7 @@ class LineEditor final : public LineSource {
   std::optional<Keyboard> keyboard_;
   std::map<std::string, std::string> pastes_;  ///< By their labels.
   const wchar_t* prompt_ = L"";
-  winsize size_{};
+  unsigned short columns_ = 0;
   char32_t key_ = 0;
   bool is_abandoned_ = false;
   std::exception_ptr failure_;
