@@ -62,7 +62,8 @@ void add_constraint_flags(Flags& flags, SamplerSettings& sampling) {
 void add_sampling_flags(Flags& flags, GenerationRequest& request) {
   SamplerSettings& sampling = request.sampling;
   sampling.seed = std::random_device()();
-  flags.value("-n,--n-predict", "N", "New tokens at most (default: until the context is full)",
+  flags.value("-n,--n-predict,--max-tokens", "N",
+              "New tokens at most (default: until the context is full)",
               [&request](const std::string& text) {
                 const auto count = parse_number<int32_t>("-n", text, -2, INT32_MAX);
                 request.max_tokens = count < 0 ? UINT32_MAX : count;

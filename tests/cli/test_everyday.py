@@ -49,6 +49,11 @@ def test_a_slip_gets_a_suggestion(caravan: Caravan, line: str, meant: str | None
     assert re.findall(r"Did you mean (\S+)\?", message) == ([meant] if meant else [])
 
 
+def test_max_tokens_limits_the_answer(caravan: Caravan, tmp_path: Path) -> None:
+    options = ("run", "-m", write_model(tmp_path, tokenizer=True), "-p", "a", "--ignore-eos")
+    assert len(caravan.json(*options, "--max-tokens", 3)["tokens"]) == 3
+
+
 def test_run_sends_a_terminal_no_escapes(caravan: Caravan, tmp_path: Path) -> None:
     model = write_model(tmp_path, tokenizer=True)
     options = ("run", "-m", model, "-p", "a", "--choice", "x\x1b]0;title\x07")
