@@ -37,7 +37,7 @@ std::string narrowed(std::wstring_view wide) {
   return text;
 }
 
-unsigned short terminal_columns() {
+unsigned short typing_columns() {
   winsize size{};
   ::ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
   return size.ws_col;
@@ -96,7 +96,7 @@ class LineEditor final : public LineSource {
     const Utf8Locale locale;
     prompt_ = continues ? L". " : L"> ";
     keyboard_->begin_reading();
-    columns_ = terminal_columns();
+    columns_ = typing_columns();
     el_resize(editor_.get());
     int length = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &length);
@@ -180,7 +180,7 @@ class LineEditor final : public LineSource {
 
   // After a resize libedit takes the cursor for the start of a blank line, so it must be that.
   void follow_size() {
-    const unsigned short earlier = std::exchange(columns_, terminal_columns());
+    const unsigned short earlier = std::exchange(columns_, typing_columns());
     if (earlier == columns_ || columns_ == 0) return;
     el_resize(editor_.get());
     if (takes_escapes(::fileno(screen_))) {
