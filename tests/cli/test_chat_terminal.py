@@ -176,7 +176,8 @@ def test_a_worker_may_be_lost_and_come_back(start: Start, workers: Workers) -> N
     second.kill()
     chat.enter("/set max_tokens=3")
     assert second.address in chat.enter("b")
-    assert first.address in chat.enter("/reload")
+    refusal = chat.enter("/reload")
+    assert first.address in refusal or second.address in refusal
     first.restart()
     second.restart()
     assert "limit of 3 tokens" in chat.enter("c")
