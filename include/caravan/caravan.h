@@ -17,7 +17,8 @@
 namespace caravan {
 inline namespace v1 {
 
-/// The one exception of this library. Its message says what is wrong and what to do.
+/// What this library throws, beside the standard library's exceptions for a lack of memory or
+/// threads. Its message says what is wrong and what to do.
 class Failure : public std::runtime_error {
  public:
   enum class Kind {

@@ -14,6 +14,12 @@ void add_scheduling_flags(Flags& flags, EngineOptions& engine, ServiceOptions& s
               });
   flags.size("--swap-space", "Disk space on each node for requests that must wait (default: none)",
              engine.swap_space);
+  flags.then([&engine] {
+    const uint64_t bytes = engine.swap_space.count;
+    if (bytes == 0 || bytes >= kibibytes(1).count) return;
+    fail_as(ErrorKind::usage, "--swap-space {0} is only {0} bytes. Give a unit, as in {0}G.",
+            bytes);
+  });
   flags.toggle("--no-prefix-cache", "Computes every prompt whole", service.reuse_prefixes, false);
 }
 

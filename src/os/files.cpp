@@ -161,10 +161,13 @@ OutputFile::OutputFile(std::string path)
     : path_(std::move(path)), partial_path_(fmt::format("{}.{}.partial", path_, ::getpid())) {
   // Renaming over a device or a pipe would destroy it.
   struct stat status {};
-  if (::stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  const bool exists = ::stat(path_.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
     fail("cannot write {}: it is not a regular file. Choose another name.", path_);
   }
-  file_ = Descriptor(::open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  // What was private stays so.
+  const mode_t mode = exists ? status.st_mode & 0666 : 0666;
+  file_ = Descriptor(::open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file_) fail_to_write(path_);
 }
 

@@ -228,6 +228,18 @@ def test_a_saved_chat_goes_on_as_it_would_have(
         assert_same(resumed["replies"][-1], whole["replies"][-1])
 
 
+def test_a_save_keeps_a_link_and_its_files_privacy(
+    caravan: Caravan, model: Path, tmp_path: Path
+) -> None:
+    file, link = tmp_path / "chat.json", tmp_path / "link.json"
+    chat(caravan, model, ["/system first", f"/save {file}"])
+    file.chmod(0o600)
+    link.symlink_to(file)
+    chat(caravan, model, ["/system second", f"/save {link}"])
+    assert link.is_symlink() and "second" in file.read_text()
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_failed_save_leaves_the_last_one(caravan: Caravan, model: Path, tmp_path: Path) -> None:
     file = tmp_path / "chat.json"
     chat(caravan, model, ["/system short", f"/save {file}"])

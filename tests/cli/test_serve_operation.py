@@ -174,6 +174,10 @@ def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path:
     assert "holds no key" in caravan.error(2, "serve", "-m", model, "--api-key", "")
 
 
+def test_swap_space_needs_its_unit(caravan: Caravan, model: Path) -> None:
+    assert "8G" in caravan.error(2, "serve", "-m", model, "--swap-space", 8)
+
+
 def test_a_port_in_use_is_named(caravan: Caravan, model: Path, server: Served) -> None:
     assert f":{server.port}" in caravan.error(1, "serve", "-m", model, "--port", server.port)
 
