@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.h"
+#include "program/device_layout.h"
+
+// Drivers do not survive a fork, so a process that will fork should make no backend before.
+
+namespace caravan {
+
+struct VulkanDevice {
+  enum class Kind : uint8_t { discrete, integrated, software };
+
+  uint32_t index = 0;  ///< In the loader's order.
+  std::string name;
+  std::string vendor;  ///< "NVIDIA", "AMD", "Intel", and so on.
+  Kind kind = Kind::discrete;
+  Bytes total_memory;
+  Bytes free_memory;
+  /// Whether the driver told what is free. Otherwise it is taken as 80% of the total.
+  bool reports_free_memory = false;
+  BufferLimits limits;
+  bool integer_dot_products = false;
+  bool subgroup_operations = false;
+  std::string obstacle;  ///< Why it cannot be used; empty if it can.
+  CARAVAN_FIELDS(index, name, vendor, kind, total_memory, free_memory, reports_free_memory, limits,
+                 integer_dot_products, subgroup_operations, obstacle)
+};
+
+struct VulkanDevices {
+  std::vector<VulkanDevice> devices;
+  std::string absence;  ///< Why there are none, as a clause: "no Vulkan driver is installed".
+};
+
+/// Asks the drivers afresh, and never fails.
+VulkanDevices list_vulkan_devices();
+
+struct VulkanOptions {
+  uint32_t device = 0;
+  std::string cache_folder;  ///< Keeps compiled pipelines; empty for nowhere.
+  /// These can only take away from what the device offers.
+  bool integer_dot_products = true;
+  bool subgroup_operations = true;
+  Bytes largest_buffer{UINT64_MAX};
+};
+
+/// What Steps have asked of a device so far.
+struct DeviceCounts {
+  uint64_t steps = 0;
+  uint64_t submissions = 0;
+  uint64_t recordings = 0;  ///< Submissions that could not reuse a command buffer.
+  uint64_t dispatches = 0;
+  uint64_t barriers = 0;
+  uint64_t bytes_read = 0;  ///< Of weights and cache.
+  CARAVAN_FIELDS(steps, submissions, recordings, dispatches, barriers, bytes_read)
+};
+
+/// Its memory is out of the host's reach, so `arena` is null and `cache` is empty.
+/// Any call fails with `ErrorKind::node_lost` once the device is lost.
+class VulkanBackend : public Backend {
+ public:
+  /// As `Arena`'s, with the same tiles.
+  virtual void write_packed(const Piece& piece, const std::byte* packed) = 0;
+  virtual void read_packed(const Piece& piece, std::byte* packed) = 0;
+
+  /// One page of a pool, over all the node's layers and heads. These are for between Steps.
+  virtual Bytes page_bytes(uint32_t pool) const = 0;
+  virtual void copy_page(uint32_t pool, uint32_t from, uint32_t to) = 0;
+  virtual void read_page(uint32_t pool, uint32_t page, std::span<std::byte> bytes) = 0;
+  virtual void write_page(uint32_t pool, uint32_t page, std::span<const std::byte> bytes) = 0;
+
+  /// Of the Steps with one token for each sequence, or of the others.
+  virtual DeviceCounts counts(bool decoding) const = 0;
+};
+
+/// Takes all of `lay_out_on_device`'s memory, and compiles every pipeline. Fails with
+/// `ErrorKind::does_not_fit` if the device refuses memory or the layout has an obstacle.
+std::unique_ptr<VulkanBackend> make_vulkan_backend(const Assignment& assignment,
+                                                   const VulkanOptions& options);
+
+}  // namespace caravan
