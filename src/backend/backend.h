@@ -32,6 +32,17 @@ struct DeviceLimits {
   double float_products = 0;
 };
 
+/// What Steps have asked of a GPU so far.
+struct DeviceCounts {
+  uint64_t steps = 0;
+  uint64_t submissions = 0;
+  uint64_t recordings = 0;  ///< Submissions that could not reuse a command buffer.
+  uint64_t dispatches = 0;
+  uint64_t barriers = 0;
+  uint64_t bytes_read = 0;  ///< Of weights and cache.
+  CARAVAN_FIELDS(steps, submissions, recordings, dispatches, barriers, bytes_read)
+};
+
 /// What the coordinator must know of logits that it never sees.
 struct LogitsDigest {
   uint64_t hash = 0;  ///< As `hash_logits` gives it; 0 unless asked for.

@@ -2,16 +2,10 @@
 
 #include <vector>
 
+#include "program/buffer_limits.h"
 #include "program/layout.h"
 
 namespace caravan {
-
-/// What a GPU allows. The defaults are the least that Vulkan promises.
-struct BufferLimits {
-  Bytes largest_buffer = mebibytes(128);  ///< That a shader may see, in one allocation.
-  uint32_t allocations = 4096;
-  CARAVAN_FIELDS(largest_buffer, allocations)
-};
 
 bool gpu_multiplies(WeightType type);
 bool gpu_attends(uint32_t head_size);

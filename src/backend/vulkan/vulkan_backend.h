@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "base/error.h"
 #include "program/device_layout.h"
 
 // Drivers do not survive a fork, so a process that will fork should make no backend before.
@@ -47,19 +48,17 @@ struct VulkanOptions {
   Bytes largest_buffer{UINT64_MAX};
 };
 
-/// What Steps have asked of a device so far.
-struct DeviceCounts {
-  uint64_t steps = 0;
-  uint64_t submissions = 0;
-  uint64_t recordings = 0;  ///< Submissions that could not reuse a command buffer.
-  uint64_t dispatches = 0;
-  uint64_t barriers = 0;
-  uint64_t bytes_read = 0;  ///< Of weights and cache.
-  CARAVAN_FIELDS(steps, submissions, recordings, dispatches, barriers, bytes_read)
+/// Tells a node's own lost device from a lost peer.
+class DeviceLost : public Error {
+ public:
+  explicit DeviceLost(const std::string& message) : Error(ErrorKind::node_lost, message) {}
 };
 
+/// Takes a fraction of a second and a little of the device's memory. Products may be unknown.
+DeviceLimits measure_vulkan_device(const VulkanOptions& options);
+
 /// Its memory is out of the host's reach, so `arena` is null and `cache` is empty.
-/// Any call fails with `ErrorKind::node_lost` once the device is lost.
+/// Any call fails with `DeviceLost` once the device is lost.
 class VulkanBackend : public Backend {
  public:
   /// As `Arena`'s, with the same tiles.
