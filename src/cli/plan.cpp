@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 #include "cli/commands.h"
 #include "cli/job_flags.h"
 #include "cli/model_flags.h"
@@ -14,6 +16,8 @@ namespace {
 
 // What a run's tokenizer takes of the coordinator, where there is none at hand to measure.
 constexpr uint64_t tokenizer_bytes_per_token = 100;
+
+constexpr Bytes described_host_memory = mebibytes(8192);
 
 struct PlanCommand {
   JobOptions job;
@@ -47,12 +51,27 @@ std::vector<NodeResources> real_nodes(Cluster& cluster, const PlanCommand& comma
   return nodes;
 }
 
+// Cards alone are taken to sit in one machine.
+std::vector<NodeResources> described_nodes(const std::string& list, const PlanCommand& command) {
+  std::vector<NodeResources> nodes =
+      describe_nodes(list, command.link.value_or(describe_link("1gbit")));
+  const EngineOptions& options = command.job.engine;
+  for (NodeResources& node : nodes) {
+    const double part = node.gpu ? options.node.gpu_memory_utilization : 1;
+    if (part < 1) node.budget.count = std::llround(part * static_cast<double>(node.budget.count));
+  }
+  if (!std::ranges::all_of(nodes, &NodeResources::is_card) || !options.shares.empty()) return nodes;
+  for (NodeResources& card : nodes) card.link = command.link.value_or(describe_link("40gbit,2us"));
+  put_cards_in_one_machine(nodes, options.memory.value_or(described_host_memory));
+  return nodes;
+}
+
 void execute(const PlanCommand& command, const Output& output) {
   EngineOptions options = command.job.engine;
   std::vector<NodeResources> nodes;
   std::unique_ptr<Cluster> cluster;
   if (command.nodes) {
-    nodes = describe_nodes(*command.nodes, command.link.value_or(describe_link("1gbit")));
+    nodes = described_nodes(*command.nodes, command);
   } else {
     cluster = launch_cluster(command.job.launch, options.node);
   }

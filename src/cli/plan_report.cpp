@@ -111,14 +111,17 @@ void print_plan(const Checkpoint& model, const Plan& plan, const EngineOptions& 
         model.spec.trained_context));
   }
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    if (!plan.shows(i)) continue;
     const NodeResources& node = plan.resources[i];
-    print_note(fmt::format("  {}  {} ({}, {} thread{})  {}", node.name, printable(node.device),
-                           printable(node.isa), node.threads, node.threads == 1 ? "" : "s",
-                           share_text(plan, i)));
+    const std::string threads =
+        fmt::format(", {} thread{}", node.threads, node.threads == 1 ? "" : "s");
+    print_note(fmt::format("  {}  {} ({}{})  {}", node.name, printable(node.device),
+                           printable(node.isa), node.gpu ? "" : threads, share_text(plan, i)));
     if (!node.throttling.empty()) {
       print_note(fmt::format("note: {} is throttled: {}.", node.name, printable(node.throttling)));
     }
   }
+  if (!plan.note.empty()) print_note("note: " + plan.note);
 }
 
 std::string plan_table(const Checkpoint& model, const Plan& plan, const EngineOptions& options) {
@@ -126,10 +129,12 @@ std::string plan_table(const Checkpoint& model, const Plan& plan, const EngineOp
       {"node", "layers", "weights", "cache", "scratch", "process", "budget", "room left", "reads"}};
   std::string notes;
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    if (!plan.shows(i)) continue;
     rows.push_back(node_row(plan, i));
     if (plan.nodes[i].left_out.empty()) continue;
     notes += fmt::format("{} is left out: {}.\n", plan.resources[i].name, plan.nodes[i].left_out);
   }
+  if (!plan.note.empty()) notes += fmt::format("Note: {}\n", plan.note);
   const Prediction& speed = plan.prediction;
   if (speed.measured) {
     notes += fmt::format("Expected: {} tokens/s decoding, {} for a prompt",
@@ -153,6 +158,7 @@ void add_plan_fields(const Plan& plan, Json& result) {
       speed.measured ? Json(speed.prompt_tokens_per_s) : Json();
   Json& nodes = result["nodes"] = Json::array();
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    if (!plan.shows(i)) continue;
     const NodeResources& resources = plan.resources[i];
     const NodePlan& node = plan.nodes[i];
     const Stage* stage = stage_of_node(plan, i);

@@ -35,6 +35,12 @@ struct EngineOptions {
   std::optional<uint32_t> cache_positions;  ///< The size of that cache.
   Bytes swap_space;                         ///< On each node's disk, for pre-empted sequences.
 
+  /// The other nodes include this machine's GPUs, so this CPU holds only what they cannot.
+  bool cpu_is_spare = false;
+  std::optional<uint32_t> gpu_layers;  ///< Then it keeps exactly the others.
+  /// By node name: for GPUs that have refused memory which they reported as free.
+  std::vector<std::pair<std::string, Bytes>> lowered_budgets;
+
   /// How long to wait for a lost node, if the rest cannot hold the model.
   std::chrono::milliseconds return_timeout = std::chrono::seconds(60);
 };

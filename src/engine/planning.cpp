@@ -12,6 +12,7 @@
 #include "node/loading_memory.h"
 #include "node/survey.h"
 #include "plan/like_figures.h"
+#include "plan/offload.h"
 #include "plan/workload.h"
 #include "sched/scheduler.h"
 
@@ -104,7 +105,12 @@ bool spreads_unmeasured(const Program& program, std::span<const NodeResources> n
 
 // The options' memory is for the coordinator and the nodes that it forked, together.
 void add_own_limits(std::vector<NodeResources>& nodes, const EngineOptions& options) {
-  nodes[0].overhead += options.reserved;
+  if (!nodes[0].is_card()) nodes[0].overhead += options.reserved;
+  nodes[0].spare |= options.cpu_is_spare && has_gpus(nodes);
+  for (const auto& [name, budget] : options.lowered_budgets) {
+    const auto node = std::ranges::find(nodes, name, &NodeResources::name);
+    if (node != nodes.end()) node->budget = std::min(node->budget, budget);
+  }
   if (!options.memory) return;
   for (NodeResources& node : nodes) {
     if (&node == nodes.data() || node.is_local())
@@ -142,6 +148,7 @@ Plan first_plan(const Checkpoint& checkpoint, const std::shared_ptr<const Progra
   wishes.context_is_fixed = options.context.has_value();
   wishes.step_tokens_are_fixed = options.step_tokens_are_fixed;
   wishes.shares = options.shares;
+  wishes.gpu_layers = options.gpu_layers;
   if (options.share_cache && !options.cache_positions) {
     wishes.most_shared_contexts = std::min(options.sequences, most_shared_contexts);
   }
@@ -171,7 +178,7 @@ Plan plan_job(const Checkpoint& checkpoint, Transport& transport, const EngineOp
               const Plan* earlier, Bytes kept) {
   const auto program = earlier != nullptr ? earlier->program : program_for(checkpoint, options);
   Survey survey(transport, options.node, kept);
-  const bool speeds_matter = survey.nodes().size() > 1 &&
+  const bool speeds_matter = survey.nodes().size() > (options.cpu_is_spare ? 2 : 1) &&
                              (earlier != nullptr || options.shares.empty()) &&
                              !spreads_unmeasured(*program, survey.nodes());
   const bool recalled = earlier != nullptr && survey.recall(earlier->resources);

@@ -9,6 +9,7 @@
 // The conversation between the coordinator and each other node:
 //
 //   node: NodeResources      coordinator: Assignment, then the bytes of each Piece in order
+//                            node that works on a GPU: first why it got no memory, or ""
 //   herald: Order::step, a Step, blocks of the residual (node/mail.h)
 //                            node of the last stage: its answer (node/answer.h)
 //   herald: Order::report    node: NodeReport
@@ -35,7 +36,8 @@ struct NodeReport {
   double compute_seconds = 0;
   double wait_seconds = 0;
   std::vector<ProfileEntry> profile;
-  CARAVAN_FIELDS(peak, loaded, sent, compute_seconds, wait_seconds, profile)
+  DeviceCounts gpu_decoding;
+  CARAVAN_FIELDS(peak, loaded, sent, compute_seconds, wait_seconds, profile, gpu_decoding)
 };
 
 /// Sends and receives values of any length over a Transport. Both block.

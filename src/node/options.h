@@ -13,6 +13,9 @@ struct NodeOptions {
   std::string isa = "auto";
   uint32_t threads = 1;
   std::optional<Bytes> memory;  ///< Its own budget, if that is less than what is usable.
+  /// The index of the Vulkan device that it computes on, in place of the CPU.
+  std::optional<uint32_t> gpu;
+  double gpu_memory_utilization = 1;  ///< The most that it takes of that device's whole memory.
   /// Reported in place of what the system says. If any node has this, nothing is measured.
   std::optional<NodeResources> given_resources;
 

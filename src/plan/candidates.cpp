@@ -6,6 +6,7 @@
 
 #include "plan/cost_model.h"
 #include "plan/node_sets.h"
+#include "plan/offload.h"
 
 namespace caravan {
 namespace {
@@ -32,19 +33,25 @@ struct Candidate {
 
 class Contest {
  public:
-  Contest(const Problem& problem, bool any_will_do)
-      : problem_(problem), any_will_do_(any_will_do) {}
+  /// With `offloaded`, the other nodes hold those parts and the coordinator the rest.
+  Contest(const Problem& problem, bool any_will_do, std::optional<Range> offloaded = {})
+      : problem_(problem),
+        any_will_do_(any_will_do),
+        first_node_(offloaded ? 1 : 0),
+        parts_(offloaded.value_or(problem.workload().all_parts())) {}
 
   std::optional<Plan> run(Split split) {
     if (!problem_.wishes().shares.empty()) {
       return verified(cut_by_shares(problem_, problem_.wishes().shares));
     }
-    if (split == Split::tensor) {
+    if (first_node_ > 0 && !coordinator_may_hold_the_rest()) return std::nullopt;
+    if (parts_.empty()) return verified(cut_with_rest_on_coordinator(problem_, {}, parts_));
+    if (split == Split::tensor && parts_ == problem_.workload().all_parts()) {
       if (std::optional<Plan> plan = by_threads()) return plan;
     }
-    std::vector<Group> sets(1, Group(problem_.nodes().size()));
-    std::iota(sets[0].begin(), sets[0].end(), 0);
-    if (split == Split::automatic) sets = node_sets(problem_);
+    std::vector<Group> sets(1, Group(problem_.nodes().size() - first_node_));
+    std::iota(sets[0].begin(), sets[0].end(), first_node_);
+    if (split == Split::automatic) sets = node_sets(problem_, first_node_);
     for (int round = 0; round < most_repairs; ++round) {
       best_sure_.reset();
       doubtful_.clear();
@@ -60,6 +67,12 @@ class Contest {
   }
 
  private:
+  bool coordinator_may_hold_the_rest() const {
+    const Footprint& footprint = problem_.footprint();
+    return footprint.whole_bytes(problem_.workload().all_parts()) - footprint.whole_bytes(parts_) <=
+           static_cast<double>(problem_.nodes()[0].budget.count);
+  }
+
   // For a Cut that the estimates were sure of, and the Layouts refuted.
   void learn_from(const Cut& cut) {
     const Plan plan = problem_.lay_out_plan(cut);
@@ -86,8 +99,8 @@ class Contest {
 
   // Equal nodes, as far as anyone knows, get the plainest cut.
   std::optional<Plan> by_threads() const {
-    std::vector<double> threads;
-    for (const NodeResources& node : problem_.given_nodes()) {
+    std::vector<double> threads(first_node_);
+    for (const NodeResources& node : problem_.given_nodes().subspan(first_node_)) {
       if (node.speed.known()) return std::nullopt;
       threads.push_back(node.threads);
     }
@@ -105,7 +118,7 @@ class Contest {
       fastest = std::max(fastest, speed);
     }
     const Workload& workload = problem_.workload();
-    const Load load = workload.whole_load(workload.all_parts());
+    const Load load = workload.whole_load(parts_);
     return (load.dense_bytes + load.expert_bytes * workload.experts_met(1)) / fastest >
            best_sure_->seconds;
   }
@@ -114,7 +127,7 @@ class Contest {
     std::vector<double> rooms = problem_.rooms(set);
     for (const uint32_t node : set) rooms[node] = std::max(rooms[node] - shortfalls_[node], 0.0);
     if (std::accumulate(rooms.begin(), rooms.end(), 0.0) <
-        problem_.footprint().whole_bytes(problem_.workload().all_parts())) {
+        problem_.footprint().whole_bytes(parts_)) {
       return;
     }
     const auto speed = [&](uint32_t node) { return problem_.nodes()[node].speed.fields(); };
@@ -122,9 +135,9 @@ class Contest {
         std::ranges::any_of(set, [&](uint32_t node) { return speed(node) != speed(set[0]); });
     for (const std::vector<Group>& groups : arrangements(problem_, set, rooms, split)) {
       if (hopeless(groups)) continue;
-      enter(share_out(problem_, groups, rooms, LayerOrder::balanced));
+      enter(share_out(problem_, groups, rooms, LayerOrder::balanced, parts_));
       if (split == Split::automatic && groups.size() > 1 && unequal) {
-        enter(share_out(problem_, groups, rooms, LayerOrder::fastest_first));
+        enter(share_out(problem_, groups, rooms, LayerOrder::fastest_first, parts_));
       }
     }
   }
@@ -164,6 +177,8 @@ class Contest {
 
   const Problem& problem_;
   bool any_will_do_;
+  uint32_t first_node_;
+  Range parts_;
   std::optional<Candidate> best_sure_;
   std::vector<Candidate> doubtful_;
   std::vector<double> shortfalls_ = std::vector<double>(problem_.nodes().size());
@@ -171,9 +186,27 @@ class Contest {
 };
 
 std::optional<Plan> best_of(const Problem& problem, Split split) {
-  std::optional<Plan> plan = Contest(problem, false).run(split);
-  if (plan) plan->prediction = predict(problem, *plan);
-  return plan;
+  const auto run = [&](std::optional<Range> offloaded) {
+    std::optional<Plan> plan = Contest(problem, false, offloaded).run(split);
+    if (plan) plan->prediction = predict(problem, *plan);
+    return plan;
+  };
+  const Offloads offloads = list_offloads(problem);
+  std::optional<Plan> best;
+  for (size_t i = 0; !best && i < offloads.parts.size(); ++i) best = run(offloads.parts[i]);
+  std::optional<Plan> other = offloads.or_any_plan ? run(std::nullopt) : std::nullopt;
+  const Goal goal = problem.wishes().goal;
+  const bool other_wins = other && (!best || cost_seconds(other->prediction, goal) <
+                                                 cost_seconds(best->prediction, goal));
+  return other_wins ? std::move(other) : std::move(best);
+}
+
+bool any_of_split(const Problem& problem, Split split) {
+  const Offloads offloads = list_offloads(problem);
+  const auto fits = [&](std::optional<Range> offloaded) {
+    return Contest(problem, true, offloaded).run(split).has_value();
+  };
+  return (offloads.or_any_plan && fits(std::nullopt)) || std::ranges::any_of(offloads.parts, fits);
 }
 
 bool has_preference(const PlanWishes& wishes) {
@@ -209,8 +242,8 @@ std::optional<Plan> fastest_plan(const Problem& problem) {
 
 bool has_plan(const Problem& problem) {
   const PlanWishes& wishes = problem.wishes();
-  return Contest(problem, true).run(wishes.split) ||
-         (has_preference(wishes) && Contest(problem, true).run(wishes.preferred));
+  return any_of_split(problem, wishes.split) ||
+         (has_preference(wishes) && any_of_split(problem, wishes.preferred));
 }
 
 }  // namespace caravan

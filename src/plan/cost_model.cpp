@@ -25,6 +25,10 @@ constexpr double packet_bytes = 1448;
 constexpr double prefetched_bytes = 1 << 20;
 constexpr double prefetch_gain = 0.5;
 
+// Each exchange ends a submission to a GPU, and crosses its bus twice. Both are assumptions.
+constexpr double gpu_submission_s = 60e-6;
+constexpr double gpu_bus_bytes_per_s = 5e9;
+
 struct StepShape {
   double tokens;
   double depth;
@@ -84,19 +88,20 @@ class CostModel {
  private:
   // Nodes that work at the same time on one machine get no more done than all of it does.
   void share_machines(std::span<const Rank> active) {
-    std::map<std::string_view, NodeSpeed> asked;
+    std::map<std::pair<std::string_view, std::string_view>, NodeSpeed> asked;
     for (const Rank rank : active) {
       const NodeResources& node = nodes_[index_of(rank)];
       speeds_[index_of(rank)] = node.speed;
       if (!node.machine_speed.known()) continue;
-      for (const auto rate : rates) asked[node.machine].*rate += node.speed.*rate;
+      for (const auto rate : rates) asked[{node.machine, node.device}].*rate += node.speed.*rate;
     }
     for (const Rank rank : active) {
       const NodeResources& node = nodes_[index_of(rank)];
       if (!node.machine_speed.known()) continue;
       for (const auto rate : rates) {
         const double available = std::max(node.machine_speed.*rate, node.speed.*rate);
-        speeds_[index_of(rank)].*rate *= std::min(1.0, available / asked[node.machine].*rate);
+        speeds_[index_of(rank)].*rate *=
+            std::min(1.0, available / asked[{node.machine, node.device}].*rate);
       }
     }
   }
@@ -285,10 +290,16 @@ class CostModel {
 
 NodeResources with_figures_assumed(NodeResources node) {
   if (!node.speed.known()) {
-    node.speed = {5e9 * node.threads, 5e10 * node.threads, 1.5e10 * node.threads};
+    node.speed = node.gpu
+                     ? assumed_gpu_speed
+                     : NodeSpeed{5e9 * node.threads, 5e10 * node.threads, 1.5e10 * node.threads};
     node.machine_speed = {};
   }
   if (!node.link.known()) node.link = {.latency_s = 2e-6, .bytes_per_s = 4e9, .message_s = 2e-7};
+  if (node.gpu) {
+    node.link.latency_s += gpu_submission_s;
+    node.link.bytes_per_s = std::min(node.link.bytes_per_s, gpu_bus_bytes_per_s);
+  }
   return node;
 }
 

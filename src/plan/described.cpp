@@ -26,15 +26,22 @@ constexpr Board boards[] = {
     {"pi5", "neon-dot", 4, {11.5e9, 140e9, 35e9}, 10e-6, mebibytes(256)},
     {"pi4", "neon", 4, {3.5e9, 30e9, 12e9}, 25e-6, mebibytes(192)},
     {"pi3", "neon", 4, {1.5e9, 7e9, 3e9}, 50e-6, mebibytes(160)},
-    {"gpu", "gpu", 1, {300e9, 10e12, 5e12}, 5e-6, {}},
+    {"gpu", "gpu", 1, assumed_gpu_speed, 5e-6, {}},
 };
 
 // A worker's process with its margin, and the sockets to one peer.
 constexpr Bytes described_process = mebibytes(22);
 constexpr Bytes described_peer = kibibytes(512);
 
+// Stricter than most cards, whose buffers may have 4 GiB.
+constexpr BufferLimits described_card{mebibytes(2048), 4096};
+
 // Of a link's bits, the rest being the headers of Ethernet, IP and TCP.
 constexpr double payload_fraction = 0.94;
+
+Bytes process_among(size_t nodes) {
+  return described_process + Bytes{described_peer.count * (nodes - 1)};
+}
 
 std::vector<std::string> items_of(std::string_view list) {
   std::vector<std::string> items(1);
@@ -115,12 +122,22 @@ std::vector<NodeResources> describe_nodes(std::string_view list, const Link& lin
                         .speed = board->speed,
                         .link = link});
       node.link.message_s = board->message_s;
+      if (kind == "gpu") node.gpu = {described_card};
     }
   }
   for (NodeResources& node : nodes) {
-    node.overhead = described_process + Bytes{described_peer.count * (nodes.size() - 1)};
+    node.overhead = node.gpu ? gpu_driver_memory : process_among(nodes.size());
   }
   return nodes;
+}
+
+void put_cards_in_one_machine(std::vector<NodeResources>& cards, Bytes memory) {
+  NodeResources host = describe_nodes("1G", cards[0].link)[0];
+  host.name = "host";
+  host.budget = memory;
+  host.overhead = process_among(cards.size() + 1);
+  host.spare = true;
+  cards.insert(cards.begin(), std::move(host));
 }
 
 Link describe_link(std::string_view text) {

@@ -15,6 +15,9 @@ inline constexpr uint32_t max_described_nodes = 256;
 /// speed. A board's size is its RAM, of which the system keeps some. Their links are `link`.
 std::vector<NodeResources> describe_nodes(std::string_view list, const Link& link);
 
+/// Puts a spare coordinator with so much memory before the cards, as a real machine has.
+void put_cards_in_one_machine(std::vector<NodeResources>& cards, Bytes memory);
+
 /// Reads "1gbit,100us", either part alone, or "wifi". What is not given is as on gigabit Ethernet.
 Link describe_link(std::string_view text);
 

@@ -23,15 +23,16 @@ bool interchangeable(const Problem& problem, uint32_t first, uint32_t second) {
            std::ranges::binary_search(pool.members, second);
   };
   return first != 0 && a.budget == b.budget && a.overhead == b.overhead && a.threads == b.threads &&
-         a.speed.fields() == b.speed.fields() && a.link.fields() == b.link.fields() &&
+         a.gpu.has_value() == b.gpu.has_value() && a.speed.fields() == b.speed.fields() &&
+         a.link.fields() == b.link.fields() &&
          (a.machine == b.machine || (!a.machine_speed.known() && !b.machine_speed.known())) &&
          std::ranges::all_of(problem.pools(), same_place);
 }
 
 // Empty if there are too many.
-std::vector<Group> all_different_sets(const Problem& problem) {
+std::vector<Group> all_different_sets(const Problem& problem, uint32_t first) {
   std::vector<Group> kinds;
-  for (uint32_t node = 0; node < problem.nodes().size(); ++node) {
+  for (uint32_t node = first; node < problem.nodes().size(); ++node) {
     const auto kind = std::ranges::find_if(
         kinds, [&](const Group& known) { return interchangeable(problem, known[0], node); });
     (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(node);
@@ -53,11 +54,11 @@ std::vector<Group> all_different_sets(const Problem& problem) {
   return sets;
 }
 
-std::vector<Group> leading_sets(const Problem& problem) {
+std::vector<Group> leading_sets(const Problem& problem, uint32_t first) {
   std::set<Group> sets;
   const auto add_by = [&](FunctionRef<double(const NodeResources&)> cost) {
-    Group order(problem.nodes().size());
-    std::iota(order.begin(), order.end(), 0);
+    Group order(problem.nodes().size() - first);
+    std::iota(order.begin(), order.end(), first);
     std::ranges::stable_sort(order, {}, [&](uint32_t node) { return cost(problem.nodes()[node]); });
     Group set;
     for (const uint32_t node : order) {
@@ -95,9 +96,9 @@ std::vector<Group> by_links(const Problem& problem, const Group& set) {
 
 }  // namespace
 
-std::vector<Group> node_sets(const Problem& problem) {
-  std::vector<Group> sets = all_different_sets(problem);
-  if (sets.empty()) sets = leading_sets(problem);
+std::vector<Group> node_sets(const Problem& problem, uint32_t first) {
+  std::vector<Group> sets = all_different_sets(problem, first);
+  if (sets.empty()) sets = leading_sets(problem, first);
   std::ranges::stable_sort(sets, {}, &Group::size);
   return sets;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/offload.h"
 #include "plan/refusal.h"
 #include "plan/search.h"
 #include "plan/streamed_plan.h"
@@ -9,10 +10,27 @@
 namespace caravan {
 namespace {
 
+// A context that nobody asked for is shortened as far as this to keep all layers on the GPUs.
+constexpr uint32_t least_context_for_gpus = 2048;
+
+std::optional<Plan> plan_without_overflow(const std::shared_ptr<const Program>& program,
+                                          std::span<const NodeResources> nodes, PlanWishes wishes) {
+  wishes.may_overflow = false;
+  std::optional<Plan> plan = Search(program, nodes, wishes).best_plan();
+  const uint32_t least = std::min(wishes.capacity.context, least_context_for_gpus);
+  return plan && plan->capacity.context >= least ? std::move(plan) : std::nullopt;
+}
+
 std::string why_left_out(const Problem& problem, const Plan& plan, uint32_t index) {
   const PlanWishes& wishes = problem.wishes();
   const NodeResources& node = problem.nodes()[index];
+  if (node.spare) return "the GPUs hold the model";
   if (!wishes.shares.empty()) return "its share is too small for any";
+  if (node.gpu && plan.nodes[index].weight_memory) return "GPUs cannot stream weights";
+  if (node.gpu && !problem.gpus_run(problem.workload().all_parts())) {
+    return "it cannot run these layers";
+  }
+  if (index == 0 && wishes.gpu_layers && has_gpus(problem.nodes())) return "-ngl leaves it nothing";
   const double room = static_cast<double>(node.budget.count) - problem.idle_bytes(index) -
                       problem.working_bytes(index, true);
   if (room < problem.footprint().whole_bytes(problem.workload().all_parts()) / 100) {
@@ -56,7 +74,9 @@ Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResou
             wishes.shares.size(), nodes.size());
   }
   const Search search(program, nodes, wishes);
-  std::optional<Plan> plan = search.best_plan();
+  std::optional<Plan> plan;
+  if (nodes[0].spare) plan = plan_without_overflow(program, nodes, wishes);
+  if (!plan) plan = search.best_plan();
   if (!plan && wishes.may_stream) plan = streamed_plan(program, nodes, wishes);
   if (!plan) throw explain_refusal(program, nodes, wishes);
   if (plan->cut.working.size() < nodes.size()) {
@@ -69,6 +89,7 @@ Plan make_plan(std::shared_ptr<const Program> program, std::span<const NodeResou
       if (node.planned > node.budget) node.planned = node.scratch = {};
     }
   }
+  plan->note = explain_cpu_layers(*plan, wishes.gpu_layers || !wishes.shares.empty());
   return std::move(*plan);
 }
 

@@ -41,6 +41,11 @@ struct PlanWishes {
   std::vector<Alternative> alternatives;  ///< The best first.
   bool wants_suggestions = true;
   bool may_stream = false;  ///< Whether weights that do not fit may be read from disks.
+
+  /// Where there are GPUs: the coordinator's CPU keeps all but so many layers.
+  std::optional<uint32_t> gpu_layers;
+  /// Whether that CPU may take layers for which the GPUs have no room.
+  bool may_overflow = true;
 };
 
 struct NodePlan {
@@ -52,6 +57,7 @@ struct NodePlan {
   Bytes streamed;                      ///< Weights that it reads from its disk as they are needed.
   std::string left_out;                ///< Why it does not work; empty if it does.
   std::optional<Bytes> weight_memory;  ///< For its Assignment, if any node streams.
+  std::string obstacle;                ///< Which limit of its GPU it passes; empty if none.
 };
 
 /// What takes most of a token's time.
@@ -75,6 +81,7 @@ struct Plan {
   std::vector<NodePlan> nodes;
   std::vector<NodeResources> resources;  ///< What it was made for.
   Prediction prediction;
+  std::string note;  ///< Why some layers are not on the GPUs; mostly empty.
 
   Assignment assignment(Rank rank) const {
     const bool sized = index_of(rank) < nodes.size();
@@ -84,6 +91,8 @@ struct Plan {
   Bytes planned() const;
   /// Never `automatic`. One node alone counts as `tensor`.
   Split split() const;
+  /// A spare coordinator without layers is left out of what users are shown.
+  bool shows(size_t node) const { return !resources[node].spare || cut.works(rank_at(node)); }
 };
 
 /// An `ErrorKind::does_not_fit` whose message has all of this in words.

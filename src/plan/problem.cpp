@@ -1,13 +1,16 @@
 #include "plan/problem.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "plan/cost_model.h"
+#include "plan/offload.h"
 #include "plan/shares.h"
+#include "program/device_layout.h"
 
 namespace caravan {
 namespace {
@@ -44,6 +47,22 @@ Problem::Problem(const Workload& workload, const std::shared_ptr<const Program>&
   for (const NodeResources& given : nodes) nodes_.push_back(with_figures_assumed(given));
   gather_pools();
   if (wishes.buffers) probe_buffers();
+  if (has_gpus(nodes)) probe_gpus();
+}
+
+void Problem::probe_gpus() {
+  for (uint32_t part = 0; part <= program_->layer_count(); ++part) {
+    runs_on_gpus_.push_back(find_unsupported(*program_, operations_of(*program_, part)).empty());
+  }
+  const DeviceLayout alone = lay_out_on_device(
+      {program_, cut_program(*program_, std::array{1.0}), Rank::coordinator, capacity_}, {});
+  gpu_buffers_ = real(alone.work_bytes) - real(alone.batches.scratch_bytes);
+  gpu_host_buffers_ = real(alone.host_bytes());
+}
+
+bool Problem::gpus_run(Range parts) const {
+  return std::all_of(runs_on_gpus_.begin() + parts.begin, runs_on_gpus_.begin() + parts.end,
+                     std::identity());
 }
 
 void Problem::probe_buffers() {
@@ -85,12 +104,15 @@ void Problem::gather_pools() {
 }
 
 double Problem::idle_bytes(uint32_t node) const {
+  if (nodes_[node].is_card()) return real(nodes_[node].overhead);
   return real(nodes_[node].overhead) + nodes_[node].threads * footprint_.thread_bytes() +
          (node == 0 ? least_coordinator_buffers_ : 0);
 }
 
 double Problem::working_bytes(uint32_t node, bool in_group) const {
+  if (nodes_[node].is_card()) return footprint_.buffer_bytes(in_group) + gpu_buffers_;
   return footprint_.buffer_bytes(in_group) +
+         (nodes_[node].gpu ? gpu_buffers_ + gpu_host_buffers_ : 0) +
          (node == 0 ? most_coordinator_buffers_ - least_coordinator_buffers_
                     : most_worker_buffers_);
 }
@@ -150,6 +172,7 @@ Problem::Estimate Problem::estimate(const Cut& cut) const {
     const Range parts = workload_.parts(stage.layers, &stage == &cut.stages.back());
     for (const Rank rank : stage.nodes) {
       const uint32_t node = index_of(rank);
+      if (nodes_[node].gpu && !gpus_run(parts)) return {false, false, HUGE_VAL};
       least[node] += workload_.common_load(parts).held_bytes;
       for (const AxisId axis : workload_.divided_axes()) {
         least[node] += footprint_.share_bytes(axis, cut.of(axis)[node], parts);
@@ -164,15 +187,33 @@ Problem::Estimate Problem::estimate(const Cut& cut) const {
 Plan Problem::lay_out_plan(Cut cut) const {
   Plan plan{program_, std::move(cut), capacity_, {}, {given_.begin(), given_.end()}};
   Assignment assignment = plan.assignment(Rank::coordinator);
-  for (const NodeResources& node : nodes_) {
+  while (plan.nodes.size() < nodes_.size()) {
     assignment.rank = rank_at(plan.nodes.size());
-    const Layout layout = lay_out(assignment, {node.threads});
-    const Bytes buffers = wishes_.buffers ? wishes_.buffers(assignment) : Bytes();
-    plan.nodes.push_back({node.budget, layout.total() + node.overhead + buffers,
-                          layout.weight_bytes, layout.cache_bytes, layout.scratch_bytes});
+    plan.nodes.push_back(lay_out_node(assignment));
   }
   divide_budgets(plan);
   return plan;
+}
+
+NodePlan Problem::lay_out_node(const Assignment& assignment) const {
+  const NodeResources& node = nodes_[index_of(assignment.rank)];
+  const bool works = assignment.stage() != nullptr;
+  if (node.is_card() && !works) return {node.budget};
+  const Bytes beside =
+      node.overhead + (wishes_.buffers && !node.is_card() ? wishes_.buffers(assignment) : Bytes());
+  if (!node.gpu || !works) {
+    const Layout layout = lay_out(assignment, {node.threads});
+    return {node.budget, layout.total() + beside, layout.weight_bytes, layout.cache_bytes,
+            layout.scratch_bytes};
+  }
+  const DeviceLayout layout = lay_out_on_device(assignment, node.gpu->limits);
+  const Bytes scratch = layout.work_bytes + (node.is_card() ? Bytes() : layout.host_bytes());
+  return {.budget = node.budget,
+          .planned = layout.weight_bytes + layout.cache_bytes + scratch + beside,
+          .weights = layout.weight_bytes,
+          .cache = layout.cache_bytes,
+          .scratch = scratch,
+          .obstacle = layout.obstacle};
 }
 
 // Each member of a pool gets its need and an equal part of the rest, or else its part of too
@@ -194,7 +235,10 @@ void Problem::divide_budgets(Plan& plan) const {
 
 bool Problem::fits(const Plan& plan) const {
   std::vector<double> needs;
-  for (const NodePlan& node : plan.nodes) needs.push_back(real(node.planned));
+  for (const NodePlan& node : plan.nodes) {
+    if (!node.obstacle.empty()) return false;
+    needs.push_back(real(node.planned));
+  }
   return within_budgets(plan.cut, needs);
 }
 

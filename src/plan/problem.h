@@ -28,6 +28,9 @@ class Problem {
   std::span<const Pool> pools() const { return pools_; }
   std::span<const NodeResources> given_nodes() const { return given_; }
 
+  /// Whether GPUs have shaders for all of these. Only for a cluster that has GPUs.
+  bool gpus_run(Range parts) const;
+
   /// What a node needs even if it does not work.
   double idle_bytes(uint32_t node) const;
   /// The most that working adds to that, beside weights and caches.
@@ -53,6 +56,8 @@ class Problem {
  private:
   void gather_pools();
   void probe_buffers();
+  void probe_gpus();
+  NodePlan lay_out_node(const Assignment& assignment) const;
   bool within_budgets(const Cut& cut, std::span<const double> needs) const;
   void divide_budgets(Plan& plan) const;
 
@@ -68,6 +73,10 @@ class Problem {
   double least_coordinator_buffers_ = 0;
   double most_coordinator_buffers_ = 0;
   double most_worker_buffers_ = 0;
+  std::vector<bool> runs_on_gpus_;  ///< By part.
+  /// What a GPU adds to a CPU's buffers, on the device and on its host.
+  double gpu_buffers_ = 0;
+  double gpu_host_buffers_ = 0;
 };
 
 /// Divides `total` by `weights`, giving none more than its cap. If the caps do not suffice, they

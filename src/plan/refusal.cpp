@@ -84,6 +84,13 @@ class Adviser {
                                   : "It fits without --shares, and with --split auto.";
   }
 
+  std::string fewer_gpu_layers() const {
+    PlanWishes wishes = wishes_;
+    wishes.gpu_layers.reset();
+    if (!wishes_.gpu_layers || !fits(wishes)) return "";
+    return "It fits without -ngl, which leaves to the CPU what the GPUs have no room for.";
+  }
+
   std::string more_memory() const {
     const auto more = first_that(most_suggested_mebibytes,
                                  [&](uint32_t count) { return fits_with_more(mebibytes(count)); });
@@ -99,6 +106,7 @@ class Adviser {
     another.budget.count = another.budget.count >> 20 << 20;
     another.pools.clear();
     another.machine_speed = {};
+    another.spare = false;
     const auto count = first_that(most_suggested_nodes - nodes_.size(), [&](uint32_t more) {
       std::vector<NodeResources> nodes = nodes_;
       nodes.insert(nodes.end(), more, another);
@@ -162,6 +170,10 @@ std::string list_needs(const Plan& attempt) {
     lines += fmt::format("\n  {} needs {} and has {}", attempt.resources[i].name,
                          to_string(attempt.nodes[i].planned), to_string(attempt.nodes[i].budget));
   }
+  for (size_t i = 0; i < attempt.nodes.size(); ++i) {
+    if (attempt.nodes[i].obstacle.empty()) continue;
+    lines += fmt::format("\n  on {}, {}", attempt.resources[i].name, attempt.nodes[i].obstacle);
+  }
   return lines;
 }
 
@@ -180,8 +192,8 @@ Refusal explain_refusal(const std::shared_ptr<const Program>& program,
     message += " " + (context.empty() ? adviser.least_need() : context);
     if (!context.empty()) details.suggestions.push_back(context);
     for (const std::string& suggestion :
-         {adviser.free_choice(), adviser.cache_type(), adviser.other_form(), adviser.more_memory(),
-          adviser.more_nodes(), adviser.streaming()}) {
+         {adviser.fewer_gpu_layers(), adviser.free_choice(), adviser.cache_type(),
+          adviser.other_form(), adviser.more_memory(), adviser.more_nodes(), adviser.streaming()}) {
       if (suggestion.empty()) continue;
       details.suggestions.push_back(suggestion);
       advice += "\n" + suggestion;

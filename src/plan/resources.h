@@ -6,6 +6,7 @@
 
 #include "base/fields.h"
 #include "base/units.h"
+#include "program/buffer_limits.h"
 
 namespace caravan {
 
@@ -31,6 +32,9 @@ struct NodeSpeed {
   bool known() const { return read_bytes_per_s > 0; }
 };
 
+/// Of a GPU that nobody measured: about a Tesla P40's.
+inline constexpr NodeSpeed assumed_gpu_speed{300e9, 10e12, 5e12};
+
 /// A node's way to the others. Two nodes get the worse of their figures.
 struct Link {
   double latency_s = 0;    ///< One way, from program to program.
@@ -43,9 +47,19 @@ struct Link {
   bool known() const { return bytes_per_s > 0; }
 };
 
+/// What a card's driver takes of its memory beside our buffers: its context and the pipelines.
+inline constexpr Bytes gpu_driver_memory = mebibytes(128);
+
+struct GpuTraits {
+  BufferLimits limits;
+  /// Then its node's budget, overhead and pools are the card's, and leave the host's memory out.
+  bool has_own_memory = true;
+  CARAVAN_FIELDS(limits, has_own_memory)
+};
+
 /// What a node says of itself before it is given work.
 struct NodeResources {
-  std::string isa;
+  std::string isa;  ///< Or the name of its GPU.
   uint32_t threads = 1;
   Bytes overhead;    ///< All that it needs beside its Layout: its process, links and buffers.
   std::string name;  ///< Set by the coordinator.
@@ -63,8 +77,13 @@ struct NodeResources {
   NodeSpeed speed;          ///< While the other nodes of its machine rest.
   NodeSpeed machine_speed;  ///< Of all those together; unknown if it is the only one.
   Link link;
+  std::optional<GpuTraits> gpu;
+  /// Set for a coordinator that is to hold only the layers that GPUs cannot.
+  bool spare = false;
   CARAVAN_FIELDS(isa, threads, overhead, budget, pools, host, machine, device, version, cores,
-                 throttling, speed, machine_speed, link)
+                 throttling, speed, machine_speed, link, gpu)
+
+  bool is_card() const { return gpu && gpu->has_own_memory; }
 
   /// Whether it is the coordinator of a `--local` cluster, or was forked from it.
   bool is_local() const { return name.starts_with("local:"); }

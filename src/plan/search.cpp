@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/candidates.h"
+#include "plan/offload.h"
 
 namespace caravan {
 namespace {
@@ -102,7 +103,17 @@ Plan Search::attempt(const Capacity& capacity) const {
     const auto budget = static_cast<double>(tried.nodes()[node].budget.count);
     shares.push_back(std::max(budget - tried.idle_bytes(node), 1.0));
   }
-  return tried.lay_out_plan(cut_by_shares(tried, shares));
+  const Offloads offloads = list_offloads(tried);
+  if (!wishes_.gpu_layers || offloads.parts.empty()) {
+    return tried.lay_out_plan(cut_by_shares(tried, shares));
+  }
+  const Range parts = offloads.parts[0];
+  shares[0] = 0;
+  std::vector<StageShares> stages;
+  if (!parts.empty()) {
+    stages.push_back({{parts.begin, std::min(parts.end, program_->layer_count())}, shares});
+  }
+  return tried.lay_out_plan(cut_with_rest_on_coordinator(tried, std::move(stages), parts));
 }
 
 }  // namespace caravan

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "plan/offload.h"
+
 namespace caravan {
 namespace {
 
@@ -124,11 +126,15 @@ class RowDivider {
   std::vector<double> rooms_;
 };
 
-// Divides the layers. `ends_[i]` is where stage i's end; the last stage also has the output.
+// Divides the layers. `ends_[i]` is where stage i's end; the last stage also has the output, if
+// that is among the parts.
 class LayerDivider {
  public:
-  LayerDivider(const Problem& problem, std::span<const Group> groups, std::span<const double> rooms)
-      : problem_(problem), layers_(problem.program().layer_count()) {
+  LayerDivider(const Problem& problem, std::span<const Group> groups, std::span<const double> rooms,
+               Range parts)
+      : problem_(problem),
+        layers_{parts.begin, std::min(parts.end, problem.program().layer_count())},
+        output_{layers_.end, parts.end} {
     for (const Group& group : groups) {
       const bool alone = group.size() == 1;
       double room = 0;
@@ -144,7 +150,7 @@ class LayerDivider {
     }
   }
 
-  std::optional<std::vector<uint32_t>> divide(LayerOrder order) {
+  bool divide(LayerOrder order) {
     deal(order);
     for (size_t stage = 0; stage < last(); ++stage) {
       while (overflows(stage)) --ends_[stage];
@@ -152,16 +158,21 @@ class LayerDivider {
     for (size_t stage = last(); stage > 0; --stage) {
       while (overflows(stage) && ends_[stage - 1] < ends_[stage]) ++ends_[stage - 1];
     }
-    if (overflows(0) || overflows(last())) return std::nullopt;
-    return ends_;
+    return !overflows(0) && !overflows(last());
+  }
+
+  Range layers_of(size_t stage) const {
+    return {stage == 0 ? layers_.begin : ends_[stage - 1], ends_[stage]};
+  }
+  Range parts_of(size_t stage) const {
+    return problem_.workload().parts(layers_of(stage), stage == last() && !output_.empty());
   }
 
  private:
   size_t last() const { return rooms_.size() - 1; }
 
   bool overflows(size_t stage) const {
-    const Range parts = problem_.workload().parts({stage == 0 ? 0 : ends_[stage - 1], ends_[stage]},
-                                                  stage == last());
+    const Range parts = parts_of(stage);
     return !parts.empty() && problem_.footprint().whole_bytes(parts) > rooms_[stage];
   }
 
@@ -172,12 +183,12 @@ class LayerDivider {
 
   // One by one, as if all layers were alike.
   void deal(LayerOrder order) {
-    const Range output{layers_, layers_ + 1};
-    const double layer_bytes = problem_.footprint().whole_bytes({0, layers_}) / layers_;
-    const double output_layers =
-        problem_.wishes().goal == Goal::prompts ? 0 : work(output) / work({0, layers_}) * layers_;
+    const double layer_bytes = problem_.footprint().whole_bytes(layers_) / layers_.size();
+    const double output_layers = problem_.wishes().goal == Goal::prompts
+                                     ? 0
+                                     : work(output_) / work(layers_) * layers_.size();
     std::vector<double> left = rooms_;
-    left.back() -= problem_.footprint().whole_bytes(output);
+    left.back() -= problem_.footprint().whole_bytes(output_);
     ends_.assign(rooms_.size(), 0);
     // Stages with room come first, and of those the ones that have no work yet.
     const auto reluctance = [&](size_t stage) {
@@ -185,7 +196,7 @@ class LayerDivider {
       const double time = (order == LayerOrder::balanced ? load : 1) / speeds_[stage];
       return std::tuple(left[stage]<layer_bytes, ends_[stage]> 0 || stage == last(), time, load);
     };
-    for (uint32_t layer = 0; layer < layers_; ++layer) {
+    for (uint32_t layer = 0; layer < layers_.size(); ++layer) {
       size_t best = 0;
       auto least = reluctance(0);
       for (size_t stage = 1; stage < rooms_.size(); ++stage) {
@@ -197,11 +208,13 @@ class LayerDivider {
       ++ends_[best];
       left[best] -= layer_bytes;
     }
+    ends_[0] += layers_.begin;
     std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
   }
 
   const Problem& problem_;
-  uint32_t layers_;
+  Range layers_;
+  Range output_;
   std::vector<double> rooms_;
   std::vector<double> speeds_;
   std::vector<uint32_t> ends_;
@@ -216,23 +229,22 @@ StageShares stage_of_one(Range layers, size_t node, size_t node_count) {
 }  // namespace
 
 std::optional<Cut> share_out(const Problem& problem, std::span<const Group> groups,
-                             std::span<const double> rooms, LayerOrder order) {
-  const auto ends = LayerDivider(problem, groups, rooms).divide(order);
-  if (!ends) return std::nullopt;
+                             std::span<const double> rooms, LayerOrder order, Range parts) {
+  LayerDivider divider(problem, groups, rooms, parts);
+  if (!divider.divide(order)) return std::nullopt;
   std::vector<StageShares> stages;
   for (size_t i = 0; i < groups.size(); ++i) {
-    const Range layers{i == 0 ? 0 : (*ends)[i - 1], (*ends)[i]};
-    const Range parts = problem.workload().parts(layers, i + 1 == groups.size());
-    if (parts.empty()) continue;
-    StageShares& stage =
-        stages.emplace_back(stage_of_one(layers, groups[i][0], problem.nodes().size()));
+    const Range own = divider.parts_of(i);
+    if (own.empty()) continue;
+    StageShares& stage = stages.emplace_back(
+        stage_of_one(divider.layers_of(i), groups[i][0], problem.nodes().size()));
     if (groups[i].size() == 1) continue;
     const auto divides = [&](bool whole_kv_heads) {
-      return RowDivider(problem, groups[i], rooms, parts).divide(stage, whole_kv_heads);
+      return RowDivider(problem, groups[i], rooms, own).divide(stage, whole_kv_heads);
     };
     if (!divides(false) && !divides(true)) return std::nullopt;
   }
-  return cut_program(problem.program(), stages);
+  return cut_with_rest_on_coordinator(problem, std::move(stages), parts);
 }
 
 Cut cut_by_layers(const Program& program, std::span<const double> proportions) {

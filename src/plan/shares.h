@@ -16,8 +16,9 @@ enum class LayerOrder : uint8_t {
 
 /// Gives each group layers and each of its nodes rows, by speed as far as the `rooms` of all nodes
 /// allow. Nothing if they cannot hold the model in this order. A node may be left without work.
+/// The groups hold `parts`, which reach an end of the model, and the coordinator any others.
 std::optional<Cut> share_out(const Problem& problem, std::span<const Group> groups,
-                             std::span<const double> rooms, LayerOrder order);
+                             std::span<const double> rooms, LayerOrder order, Range parts);
 
 /// A pipeline of single nodes with layers in these proportions, whatever their memory.
 Cut cut_by_layers(const Program& program, std::span<const double> proportions);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/candidates.h"
+#include "plan/offload.h"
 #include "plan/search.h"
 #include "program/streaming.h"
 
@@ -85,6 +86,7 @@ std::optional<Plan> streamed_at(const Search& search, const Capacity& capacity) 
   Plan plan = search.attempt(capacity);
   const std::vector<NodePlan> whole = plan.nodes;
   for (const Rank rank : plan.cut.working) {
+    if (problem.nodes()[index_of(rank)].gpu) return std::nullopt;
     set_weights(plan.nodes[index_of(rank)], least_weight_memory(plan.assignment(rank)));
   }
   if (!problem.fits(plan)) return std::nullopt;
@@ -105,11 +107,23 @@ std::optional<Plan> streamed_at(const Search& search, const Capacity& capacity) 
   return plan;
 }
 
+// Only CPUs stream.
+PlanWishes without_gpus(std::span<const NodeResources> nodes, PlanWishes wishes) {
+  const auto cpus =
+      std::ranges::count(nodes, false, [](auto& node) { return node.gpu.has_value(); });
+  if (!has_gpus(nodes) || cpus == 0 || !wishes.shares.empty()) return wishes;
+  for (const NodeResources& node : nodes) {
+    wishes.shares.push_back(node.gpu ? 0 : static_cast<double>(node.budget.count + 1));
+  }
+  return wishes;
+}
+
 }  // namespace
 
 std::optional<Plan> streamed_plan(const std::shared_ptr<const Program>& program,
                                   std::span<const NodeResources> nodes, const PlanWishes& wishes) {
-  const Search search(program, nodes, wishes);
+  const PlanWishes on_cpus = without_gpus(nodes, wishes);
+  const Search search(program, nodes, on_cpus);
   const Capacity least = search.least_capacity(streaming_context(search, wishes));
   // Each Step of a prompt reads the disk once, so long ones are worth their buffers.
   Capacity with_long_steps = least;

@@ -14,17 +14,17 @@ void add_times(Load& sum, const Load& term, double factor) {
   for (const auto member : load_members) sum.*member += factor * term.*member;
 }
 
-Range operations_of(const Program& program, uint32_t part) {
-  return {program.boundaries[part].operation,
-          part < program.layer_count() ? program.boundaries[part + 1].operation
-                                       : static_cast<uint32_t>(program.operations.size())};
-}
-
 double buffers_of(const Layout& layout) {
   return static_cast<double>(layout.scratch_bytes.count - layout.bytes_per_thread);
 }
 
 }  // namespace
+
+Range operations_of(const Program& program, uint32_t part) {
+  return {program.boundaries[part].operation,
+          part < program.layer_count() ? program.boundaries[part + 1].operation
+                                       : static_cast<uint32_t>(program.operations.size())};
+}
 
 Workload::Workload(const Program& program)
     : program_(program),

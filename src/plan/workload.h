@@ -21,6 +21,8 @@ struct Load {
   double wire_bytes = 0;          ///< For each token, over all the gathers.
 };
 
+Range operations_of(const Program& program, uint32_t part);
+
 /// A table of running sums, by part and by axis.
 class Workload {
  public:

@@ -156,6 +156,21 @@ bool gpu_multiplies(WeightType type) {
 
 bool gpu_attends(uint32_t head_size) { return head_size % 4 == 0; }
 
+std::string find_unsupported(const Program& program, Range operations) {
+  for (uint32_t i = operations.begin; i < operations.end; ++i) {
+    if (const auto* project = std::get_if<Project>(&program.operations[i])) {
+      for (const Linear& linear : {project->linear, project->up.value_or(project->linear)}) {
+        const WeightType type = program[linear.matrix].type;
+        if (!gpu_multiplies(type)) return fmt::format("{} weights", info(type).name);
+      }
+    } else if (const auto* attend = std::get_if<Attend>(&program.operations[i])) {
+      const uint32_t size = program.axis_of(attend->keys).head_size;
+      if (!gpu_attends(size)) return fmt::format("heads of {} values", size);
+    }
+  }
+  return {};
+}
+
 uint64_t tile_pair_bytes(const Program& program, const Project& project) {
   return held_block_bytes(program[project.linear.matrix]) +
          (project.up ? held_block_bytes(program[project.up->matrix]) : 0);
@@ -174,7 +189,11 @@ DeviceLayout lay_out_on_device(const Assignment& assignment, const BufferLimits&
   layout.work_bytes = {layout.spill_offset + round_up(spill, cache_line_bytes)};
   place_vectors(assignment, layout);
   place_slabs(assignment, largest, layout);
-  layout.obstacle = find_obstacle(layout, largest, limits.allocations);
+  const std::string unsupported = find_unsupported(*assignment.program, operations);
+  layout.obstacle =
+      unsupported.empty()
+          ? find_obstacle(layout, largest, limits.allocations)
+          : fmt::format("GPUs cannot run {}. Give those layers to a CPU.", unsupported);
   return layout;
 }
 

@@ -9,6 +9,8 @@ namespace caravan {
 
 bool gpu_multiplies(WeightType type);
 bool gpu_attends(uint32_t head_size);
+/// The first thing in these operations that GPUs cannot run, as in "IQ2_XS weights"; or empty.
+std::string find_unsupported(const Program& program, Range operations);
 
 /// A part of a Project's matrices, or of an Attend's cache, that lies in one buffer.
 struct Slab {

@@ -97,7 +97,7 @@ def test_workers_take_none_of_the_coordinators_threads(job: Job, workers: Worker
 
 def test_f15_another_version(job: Job, workers: Workers) -> None:
     version = own_version(job.caravan)
-    for greeting in ("caravan 77 9.9.9 key", "caravan 1 9.9.9 key", f"caravan 77 {version} key"):
+    for greeting in ("caravan 77 9.9.9 key", "caravan 2 9.9.9 key", f"caravan 77 {version} key"):
         with mock_worker(f"{greeting}\n".encode()) as address:
             message = job.error(4, "--workers", address)
         _, protocol, theirs, _ = greeting.split()
@@ -106,7 +106,7 @@ def test_f15_another_version(job: Job, workers: Workers) -> None:
     worker = workers.start()
     with connect(worker) as link:
         link.sendall(b"caravan 77 9.9.9 key\n")
-        assert read_to_the_end(link) == f"caravan 1 {version} key\n".encode()
+        assert read_to_the_end(link) == f"caravan 2 {version} key\n".encode()
     worker.await_log("refused 127.0.0.1: it runs Caravan 9.9.9 (protocol 77)")
     job.check(*workers.flags())
 
@@ -144,7 +144,7 @@ def test_stray_clients_stall_nothing(job: Job, workers: Workers) -> None:
         browser.sendall(b"GET / HTTP/1.1\r\nHost: worker\r\n\r\n")
         assert re.match(rb"HTTP/1.0 400.*This is a Caravan worker", read_to_the_end(browser), re.S)
     worker.await_log('refused 127.0.0.1: it is not Caravan, but said "GET / HTTP/1.1')
-    greeting = f"caravan 1 {own_version(job.caravan)} key\n".encode()
+    greeting = f"caravan 2 {own_version(job.caravan)} key\n".encode()
     for noise in (bytes(range(11, 256)), greeting + bytes(5000)):
         with connect(worker) as link:
             link.sendall(noise)

@@ -14,7 +14,7 @@
 
 namespace caravan::tcp {
 
-inline constexpr uint32_t protocol_number = 1;
+inline constexpr uint32_t protocol_number = 2;
 
 /// One line of plain text, "caravan PROTOCOL VERSION key|open", whose form no version may change.
 struct Greeting {
