@@ -67,18 +67,14 @@ def test_a_small_card_holds_what_it_can(
     assert layers["vulkan:0"] == 32 if wholly else 12 < layers["vulkan:0"] < 20
 
 
-def test_four_cards_hold_a_70b_in_q8_0_but_not_in_f32(
-    caravan: Caravan, shared: Path, tmp_path: Path
-) -> None:
-    config = json.loads((shared / "configs/Llama-3.1-70B.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"torch_dtype": "float32"}))
-    options = ("-m", tmp_path / "config.json", "--nodes", "4xgpu:24G")
+def test_four_cards_hold_a_70b_in_q8_0_but_not_in_f32(caravan: Caravan, shared: Path) -> None:
+    options = ("-m", shared / "configs/Llama-3.1-70B.json", "--nodes", "4xgpu:24G")
     result = plan(caravan, *options, "--quantize", "q8_0", "--split", "tensor")
     assert [node["device"] for node in result["nodes"]] == [f"vulkan:{i}" for i in range(4)]
     assert result["context"] == 8192
     # 69.5 billion weights beside the embedding, of four bytes each.
-    message = caravan.error(3, "plan", *options)
-    assert re.search(r"25[89]\.?\d* GiB of weights", message) and "Q8_0" in message
+    message = caravan.error(3, "plan", *options, "--quantize", "f32")
+    assert re.search(r"2(59|6[0-3]) GiB of weights", message) and "Q8_0" in message
     assert len(re.findall(r"gpu:\d needs .* and has 24.0 GiB", message)) == 4
 
 
