@@ -31,6 +31,7 @@ caravan_folder(cli caravan_server CLI11::CLI11)
 
 include(cmake/kernels.cmake)
 include(cmake/server.cmake)
+include(cmake/vulkan.cmake)
 include(cmake/web.cmake)
 
 add_executable(caravan src/cli/main.cpp)

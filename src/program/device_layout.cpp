@@ -87,12 +87,11 @@ Layout lay_out_batches(Assignment assignment) {
 }
 
 StepTables lay_out_tables(const Assignment& assignment) {
-  constexpr uint64_t entry_bytes = 16;
+  constexpr uint64_t token_entry_bytes = 16;
   const Capacity& capacity = assignment.capacity;
   StepTables tables;
-  tables.chunks = entry_bytes * capacity.step_tokens;
-  tables.outputs = 2 * tables.chunks;
-  tables.pages = tables.outputs + entry_bytes * capacity.step_outputs;
+  tables.outputs = token_entry_bytes * capacity.step_tokens;
+  tables.pages = tables.outputs + sizeof(uint32_t) * capacity.step_outputs;
   tables.bytes = round_up(tables.pages + sizeof(uint32_t) * assignment.program->windows.size() *
                                              capacity.sequences * capacity.table_length(),
                           cache_line_bytes);

@@ -22,9 +22,7 @@ struct Slab {
 
 /// Where a batch is described to the shaders, in bytes from the start of its tables.
 struct StepTables {
-  /// Each of these has 16 bytes for each token, for each few tokens of a run, or for each output.
   uint64_t tokens = 0;
-  uint64_t chunks = 0;
   uint64_t outputs = 0;
   uint64_t pages = 0;
   uint64_t bytes = 0;

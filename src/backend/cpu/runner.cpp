@@ -32,7 +32,7 @@ uint32_t first_half(const Step& step) { return ceil_div<uint32_t>(step.tokens.si
 }  // namespace
 
 Runner::Runner(const Assignment& assignment, const Layout& layout, std::byte* memory,
-               const KernelSet& kernels, ThreadPool& pool, WeightStream* stream)
+               const KernelSet& kernels, ThreadPool& pool, WeightStream* stream, Offload* offload)
     : assignment_(assignment),
       program_(*assignment.program),
       layout_(layout),
@@ -40,6 +40,7 @@ Runner::Runner(const Assignment& assignment, const Layout& layout, std::byte* me
       kernels_(kernels),
       pool_(pool),
       stream_(stream),
+      offload_(offload),
       operations_(assignment.operations()),
       least_half_(least_micro_batch(program_)),
       profiler_(program_) {
@@ -133,9 +134,12 @@ void Runner::run_halves(const Step& step, Exchange& exchange) {
 // Runs until the batch has posted an exchange; false if it is finished instead.
 bool Runner::resume(Batch& batch) {
   Machine& machine = batch.machine;
+  if (batch.finished) return false;
+  if (!std::exchange(batch.started, true) && offload_ != nullptr) offload_->enter(machine);
   if (batch.awaited) {
     machine.work = {};
     finish_gather(*std::exchange(batch.awaited, std::nullopt), machine);
+    if (offload_ != nullptr) offload_->take_gathered(machine);
     count(machine);
     ++machine.operation;
   }
@@ -150,12 +154,12 @@ bool Runner::resume(Batch& batch) {
     if (!std::holds_alternative<Gather>(program_.operations[machine.operation])) {
       compute(machine);
     } else if (assignment_.gathers()) {
-      machine.work = {};
-      batch.awaited = start_gather(Stripe::whole, machine);
-      count(machine);
+      post(batch);
       return true;
     }
   }
+  batch.finished = true;
+  if (offload_ != nullptr) offload_->leave(machine);
   return false;
 }
 
@@ -179,14 +183,21 @@ void Runner::run_striped(Batch& batch) {
     machine.stripe = stripe;
     compute(machine);
     machine.operation = product + 1;
-    machine.work = {};
-    batch.awaited = start_gather(stripe, machine);
-    count(machine);
+    post(batch);
   }
   machine.stripe = Stripe::whole;
 }
 
+void Runner::post(Batch& batch) {
+  Machine& machine = batch.machine;
+  machine.work = {};
+  if (offload_ != nullptr) offload_->fetch_share(machine);
+  batch.awaited = start_gather(machine.stripe, machine);
+  count(machine);
+}
+
 void Runner::compute(Machine& machine) {
+  if (offload_ != nullptr) return offload_->compute(machine);
   machine.work = {};
   std::visit(
       [&]<class Kind>(const Kind& operation) {

@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "backend/cpu/machine.h"
+#include "backend/cpu/offload.h"
 #include "backend/profiler.h"
 #include "os/stopwatch.h"
 
@@ -15,7 +15,8 @@ namespace caravan::cpu {
 class Runner {
  public:
   Runner(const Assignment& assignment, const Layout& layout, std::byte* memory,
-         const KernelSet& kernels, ThreadPool& pool, WeightStream* stream = nullptr);
+         const KernelSet& kernels, ThreadPool& pool, WeightStream* stream = nullptr,
+         Offload* offload = nullptr);
 
   std::span<float> input(const Step& step) const;
   void run(const Step& step, Exchange& exchange);
@@ -30,6 +31,8 @@ class Runner {
   struct Batch {
     Machine machine;
     std::optional<Exchange::Ticket> awaited;
+    bool started = false;
+    bool finished = false;
   };
 
   bool halves(const Step& step) const;
@@ -40,6 +43,7 @@ class Runner {
   bool stripes(const Machine& machine) const;
   void run_striped(Batch& batch);
   void compute(Machine& machine);
+  void post(Batch& batch);
   void count(const Machine& machine);
   /// A buffer of the batch that holds this output of the last Step, and its row there.
   std::pair<BufferView, uint32_t> result(BufferId id, uint32_t output) const;
@@ -51,6 +55,7 @@ class Runner {
   const KernelSet& kernels_;
   ThreadPool& pool_;
   WeightStream* stream_;
+  Offload* offload_;
   Range operations_;
   uint32_t least_half_;
   Profiler profiler_;
