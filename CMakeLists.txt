@@ -47,6 +47,8 @@ if(CARAVAN_TESTS)
   # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.
   add_library(arm_loops OBJECT bench/arm_loops.cpp)
   target_link_libraries(arm_loops PRIVATE caravan_kernels)
+  add_library(fake_card MODULE tests/fake_card/driver.cpp)
+  target_link_libraries(fake_card PRIVATE ${CMAKE_DL_LIBS})
   add_executable(bench_sampling bench/sampling.cpp)
   target_link_libraries(bench_sampling PRIVATE caravan_sample caravan_formats caravan_os)
 endif()

@@ -1,30 +1,28 @@
 #pragma once
 
 #include "backend/stream_file.h"
+#include "backend/weight_store.h"
 #include "os/mapping.h"
 #include "program/layout.h"
-#include "program/pieces.h"
 
 namespace caravan {
 
-/// The memory of one Layout, and the ways in and out for its weights. It may outlive its Backend,
-/// so that the next plan can take weights over. Several threads may move different pieces at once.
-class Arena {
+/// The memory of one Layout. It may outlive its Backend, so that the next plan can take weights
+/// over.
+class Arena final : public WeightStore {
  public:
   /// Touches no page. Weights that the Layout streams go into a file in `stream_folder`.
   Arena(Assignment assignment, Layout layout, const std::string& stream_folder = {});
 
-  const Assignment& assignment() const { return assignment_; }
+  const Assignment& assignment() const override { return assignment_; }
   const Layout& layout() const { return layout_; }
   std::byte* data() const { return memory_.data(); }
   /// Null unless it streams.
   const StreamFile* stream_file() const { return file_.get(); }
 
-  /// Packs rows that are as their file stores them.
-  void load(const Piece& piece, std::span<const std::byte> stored);
-  /// `packed` is the piece's blocks end to end, each of `held_block_bytes`.
-  void write_packed(const Piece& piece, const std::byte* packed);
-  void read_packed(const Piece& piece, std::byte* packed) const;
+  void load(const Piece& piece, std::span<const std::byte> stored) override;
+  void write_packed(const Piece& piece, const std::byte* packed) override;
+  void read_packed(const Piece& piece, std::byte* packed) const override;
 
  private:
   std::byte* block_at(const Piece& piece, uint32_t block) const;

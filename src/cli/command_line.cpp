@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/device_list.h"
 #include "cli/terminal.h"
 #include "kernels/kernel_set.h"
 
@@ -49,11 +50,11 @@ std::string list_instruction_sets() {
   return lines;
 }
 
-bool asks_for_instruction_sets(const std::vector<std::string>& arguments) {
-  const auto is_request = [](const std::string& option, const std::string& value) {
-    return option == "--isa" && value == "list";
+bool asks_for_list(const std::vector<std::string>& arguments, const std::string& flag) {
+  const auto is_request = [&](const std::string& option, const std::string& value) {
+    return option == flag && value == "list";
   };
-  return std::ranges::count(arguments, "--isa=list") > 0 ||
+  return std::ranges::count(arguments, flag + "=list") > 0 ||
          std::ranges::adjacent_find(arguments, is_request) != arguments.end();
 }
 
@@ -62,7 +63,8 @@ bool asks_for_instruction_sets(const std::vector<std::string>& arguments) {
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
                           bool& json) {
   json = std::ranges::count(arguments, "--json") > 0;
-  if (asks_for_instruction_sets(arguments)) return printing(list_instruction_sets());
+  if (asks_for_list(arguments, "--isa")) return printing(list_instruction_sets());
+  if (asks_for_list(arguments, "--device")) return show_devices;
 
   Action chosen;
   CLI::App app("Runs large language models on the machines that you already own.", "caravan");

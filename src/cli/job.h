@@ -22,7 +22,8 @@ class Job {
   double load();
   /// Adds `split`, `context`, `recoveries` and `nodes` to a result; with `--stats` or
   /// `--profile`, also shows and adds that.
-  void report(Json& result);
+  /// Returns the nodes' own reports.
+  std::vector<NodeReport> report(Json& result);
 
  private:
   JobOptions options_;

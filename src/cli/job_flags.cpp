@@ -1,6 +1,7 @@
 #include "cli/job_flags.h"
 
 #include "cli/cache_flags.h"
+#include "cli/gpu_flags.h"
 #include "cli/model_flags.h"
 #include "cli/ranks.h"
 #include "comm/local_cluster.h"
@@ -39,9 +40,7 @@ void add_plan_flags(Flags& flags, JobOptions& job) {
                 job.engine.split = static_cast<Split>(
                     parse_choice("--split", text, {"auto", "tensor", "pipeline"}));
               });
-  flags.value("--device", "auto|cpu", "Where this node computes", [](const std::string& text) {
-    parse_choice("--device", text, {"auto", "cpu"});
-  });
+  add_gpu_flags(flags, job);
   flags.size("--memory", "The budget of this machine's nodes together, as in 900M or 1.5G",
              job.engine.memory);
   flags.toggle("--stream-weights", "Reads from disk, for each token, the weights that do not fit",
@@ -52,10 +51,11 @@ void settle_job(JobOptions& job, const Flags& flags) {
   job.engine.node.memory = job.engine.memory;
   job.engine.step_tokens_are_fixed = flags.given("-b");
   if (rank_count() > 1) return settle_ranks(job, flags);
+  const bool on_gpus = settle_gpus(job, flags);
   const std::vector<double>& shares = job.engine.shares;
   const size_t workers = job.launch.workers.listed.size();
   uint32_t& local_nodes = job.launch.local_nodes;
-  if (!shares.empty() && workers == 0 && !flags.given("--local")) {
+  if (!shares.empty() && workers == 0 && local_nodes == 1 && !flags.given("--local")) {
     local_nodes = std::min<size_t>(shares.size(), max_local_nodes);
   }
   if (!shares.empty() && shares.size() != local_nodes + workers) {
@@ -67,7 +67,7 @@ void settle_job(JobOptions& job, const Flags& flags) {
   }
   const auto idle =
       shares.empty() ? 0 : std::count(shares.begin(), shares.begin() + local_nodes, 0);
-  const auto working = std::max<uint32_t>(local_nodes - idle, 1);
+  const auto working = on_gpus ? 1 : std::max<uint32_t>(local_nodes - idle, 1);
   uint32_t& threads = job.engine.node.threads;
   if (threads == 0) threads = std::max(usable_cores() / working, 1U);
 }

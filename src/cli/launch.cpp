@@ -4,6 +4,7 @@
 #include "cli/worker_search.h"
 #include "comm/local_cluster.h"
 #include "comm/tcp/mixed_cluster.h"
+#include "node/loading_memory.h"
 #include "node/worker.h"
 
 namespace caravan {
@@ -29,13 +30,19 @@ void add_peer_timeout_flag(Flags& flags, std::chrono::milliseconds& timeout) {
 
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
   if (rank_count() > 1) return cluster_of_ranks(launch);
-  const auto serve = [&](Membership& membership) { serve_job(membership, node); };
-  if (!launch.workers.any()) {
-    return std::make_unique<LocalCluster>(launch.local_nodes, serve, launch.peer_timeout);
+  std::vector<ServeJob> forked;
+  while (forked.size() + 1 < launch.local_nodes) {
+    NodeOptions own = node;
+    if (!launch.gpus.empty()) {
+      own.gpu = launch.gpus[forked.size()];
+      // They only pack weights, while loading.
+      own.threads = std::min(own.threads, receiving_buffers);
+    }
+    forked.emplace_back([own](Membership& membership) { serve_job(membership, own); });
   }
+  if (!launch.workers.any()) return std::make_unique<LocalCluster>(forked, launch.peer_timeout);
   const Key key = find_key(launch.workers.key_file);
-  return make_mixed_cluster(launch.local_nodes, serve,
-                            list_workers(launch.workers, key, launch.peer_timeout), key,
+  return make_mixed_cluster(forked, list_workers(launch.workers, key, launch.peer_timeout), key,
                             launch.peer_timeout);
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 
+#include "cli/device_choice.h"
 #include "cli/flags.h"
 #include "cli/worker_flags.h"
 #include "comm/cluster.h"
@@ -13,6 +14,8 @@ namespace caravan {
 /// Where a job's other nodes come from.
 struct LaunchOptions {
   uint32_t local_nodes = 1;
+  DeviceChoice devices;
+  std::vector<uint32_t> gpus;  ///< Empty, or the device of each local node but this process.
   WorkerChoice workers;
   std::chrono::milliseconds peer_timeout = default_peer_timeout;
 };

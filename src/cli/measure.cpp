@@ -40,6 +40,32 @@ void add_rates(const char* name, const std::string& label, std::vector<double> r
                           rates.front(), rates.back()));
 }
 
+// What each GPU read while decoding, against what it can read, and what a Step asked of it.
+void add_gpu_figures(const Plan& plan, std::span<const NodeReport> reports, double steps_per_s,
+                     const Output& output, Json& result) {
+  for (Json& entry : result["nodes"]) {
+    const auto node =
+        std::ranges::find(plan.resources, entry["name"].get<std::string>(), &NodeResources::name);
+    const DeviceCounts& counts = reports[node - plan.resources.begin()].gpu_decoding;
+    if (counts.steps == 0 || steps_per_s == 0 || !node->speed.known()) continue;
+    const auto each = [&](uint64_t count) {
+      return static_cast<double>(count) / static_cast<double>(counts.steps);
+    };
+    const double share = each(counts.bytes_read) * steps_per_s / node->speed.read_bytes_per_s;
+    entry["bandwidth_share"] = share;
+    entry["per_step"] = {{"bytes_read", each(counts.bytes_read)},
+                         {"submissions", each(counts.submissions)},
+                         {"dispatches", each(counts.dispatches)},
+                         {"barriers", each(counts.barriers)}};
+    output.text(fmt::format(
+        "{} {}: {:.1f}% of its {:.1f} GB/s; a step reads {} in {:.0f} dispatches, with {:.0f} "
+        "barriers and {:.1f} submissions\n",
+        node->name, printable(node->device), 100 * share, node->speed.read_bytes_per_s / 1e9,
+        to_string(Bytes{counts.bytes_read / counts.steps}), each(counts.dispatches),
+        each(counts.barriers), each(counts.submissions)));
+  }
+}
+
 struct PerplexityCommand {
   JobOptions job;
   std::optional<std::string> file;
@@ -155,7 +181,12 @@ void execute(const BenchCommand& command, const Output& output) {
             result);
   add_rates("decode", fmt::format("decoding {}", settings.decode_tokens), rates.decode, output,
             result);
-  job.report(result);
+  const std::vector<NodeReport> reports = job.report(result);
+  // A pipeline spreads the sequences over a Step for each stage.
+  const size_t steps = std::min<size_t>(settings.sequences, engine.plan().cut.stages.size());
+  const double rounds_per_s = result["decode_tokens_per_s"].get<double>() / settings.sequences;
+  add_gpu_figures(engine.plan(), reports, rounds_per_s * static_cast<double>(steps), output,
+                  result);
   output.result(result);
 }
 

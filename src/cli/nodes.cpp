@@ -59,7 +59,7 @@ std::vector<std::string> warnings_about(const std::string& name, const NodeResou
 
 // One worker at a time, so that none disturbs another's figures.
 Checkup check_worker(const FoundWorker& worker, const Key& key, std::chrono::milliseconds timeout,
-                     const std::string& own_hash) {
+                     const SelfTest& own) {
   Checkup checkup{.name = to_string(worker.endpoint),
                   .state = state_name(worker.status.state),
                   .version = printable(worker.status.version),
@@ -74,12 +74,12 @@ Checkup check_worker(const FoundWorker& worker, const Key& key, std::chrono::mil
     return checkup;
   }
   checkup.warnings = warnings_about(checkup.name, checkup.test->resources);
-  checkup.hash_matches = checkup.test->logits_hash == own_hash;
+  checkup.hash_matches = checkup.test->agrees_with(own);
   if (!checkup.hash_matches) {
     checkup.problem = fmt::format(
         "{} computes the test hash {}, but this machine {}. Undo any overclocking, test the memory "
         "of both, and run one version on both.",
-        checkup.name, checkup.test->logits_hash, own_hash);
+        checkup.name, checkup.test->logits_hash, own.logits_hash);
   }
   return checkup;
 }
@@ -114,11 +114,12 @@ std::string checkup_line(const Checkup& checkup) {
   if (!checkup.version.empty()) line += fmt::format("  version {}", checkup.version);
   if (!checkup.test) return line + "\n";
   const NodeResources& node = checkup.test->resources;
+  const char* agreement = node.gpu ? "is a GPU's, and the logits are close" : "matches";
   return fmt::format(
       "{}  test hash {}\n"
       "  {}: {} of memory, {} of {} cores, {}\n"
       "  speed {:.1f} GB/s, {:.0f} GOPS; link {:.2f} ms, {:.0f} Mbit/s\n",
-      line, checkup.hash_matches ? "matches" : "DIFFERS", printable(node.host),
+      line, checkup.hash_matches ? agreement : "DIFFERS", printable(node.host),
       to_string(node.budget), node.threads, node.cores, printable(node.isa),
       1e-9 * node.speed.read_bytes_per_s, 2e-9 * node.speed.int8_products_per_s,
       1e3 * node.link.latency_s, 8e-6 * node.link.bytes_per_s);
@@ -145,12 +146,12 @@ void check_nodes(const NodesCommand& command, const Output& output) {
   const Key key = find_key(command.workers.key_file);
   const std::vector<FoundWorker> workers = workers_to_check(command, key);
   LocalCluster alone(1, [](Transport& /*transport*/) {});
-  const std::string own_hash = run_self_test(alone.connect()).logits_hash;
+  const SelfTest own = run_self_test(alone.connect());
 
-  Json result = {{"test_hash", own_hash}, {"nodes", Json::array()}};
+  Json result = {{"test_hash", own.logits_hash}, {"nodes", Json::array()}};
   std::vector<std::string> unusable;
   for (const FoundWorker& worker : workers) {
-    const Checkup checkup = check_worker(worker, key, command.peer_timeout, own_hash);
+    const Checkup checkup = check_worker(worker, key, command.peer_timeout, own);
     output.text(checkup_line(checkup));
     result["nodes"].push_back(checkup_json(checkup));
     for (const std::string& warning : checkup.warnings) print_note("warning: " + warning);

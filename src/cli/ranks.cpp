@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "backend/vulkan/vulkan_backend.h"
 #include "cli/terminal.h"
 #include "comm/mpi/world.h"
 #include "node/worker.h"
@@ -84,6 +85,15 @@ void settle_ranks(JobOptions& job, const Flags& flags) {
   }
   NodeOptions& node = job.engine.node;
   node.opens_model = true;
+  if (job.launch.devices.kind != DeviceChoice::Kind::automatic) {
+    DeviceChoice devices = job.launch.devices;
+    devices.count = 0;
+    // Each rank is one node, and MPI may not survive a fork.
+    const std::vector<uint32_t> gpus = choose_gpus(devices, list_vulkan_devices);
+    if (!gpus.empty() && (is_worker_rank() || !devices.with_cpu)) {
+      node.gpu = gpus[index_of(this_launch->world.rank()) % gpus.size()];
+    }
+  }
   if (node.threads == 0) {
     node.threads = std::max(usable_cores() / this_launch->library.ranks_on_own_cores(), 1U);
     if (!is_worker_rank()) note_narrow_binding();

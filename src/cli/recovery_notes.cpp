@@ -9,7 +9,9 @@ RecoveryListener recovery_notes() {
   return {
       .on_loss =
           [](const Error& loss) {
-            print_note(fmt::format("note: {} Going on without it.", loss.what()));
+            const bool stays = dynamic_cast<const MemoryRefused*>(&loss) != nullptr;
+            print_note(fmt::format("note: {} {}", loss.what(),
+                                   stays ? "Planning again with less." : "Going on without it."));
           },
       .on_waiting =
           [](const Error& /*refusal*/, std::chrono::milliseconds at_most) {

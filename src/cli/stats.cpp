@@ -7,9 +7,11 @@
 namespace caravan {
 namespace {
 
-Json cost_json(const PerToken& cost) {
+Json cost_json(const PerToken& cost, const Plan& plan) {
   Json nodes = Json::array();
-  for (const NodeShare& node : cost.nodes) {
+  for (size_t i = 0; i < cost.nodes.size(); ++i) {
+    if (!plan.shows(i)) continue;
+    const NodeShare& node = cost.nodes[i];
     nodes.push_back({{"compute_s", node.compute_seconds},
                      {"wait_s", node.wait_seconds},
                      {"sent_bytes", node.sent_bytes}});
@@ -20,7 +22,7 @@ Json cost_json(const PerToken& cost) {
 void print_cost(std::string label, const PerToken& cost, const Plan& plan) {
   for (size_t i = 0; i < cost.nodes.size(); ++i) {
     const NodeShare& node = cost.nodes[i];
-    if (!plan.cut.works(rank_at(i)) && node.sent_bytes == 0) continue;
+    if (!plan.shows(i) || (!plan.cut.works(rank_at(i)) && node.sent_bytes == 0)) continue;
     print_note(fmt::format("{:<18}{:>14.2f}{:>12.2f}{:>12.0f}  {}", std::exchange(label, ""),
                            1e3 * node.compute_seconds, 1e3 * node.wait_seconds, node.sent_bytes,
                            plan.resources[i].name));
@@ -55,7 +57,7 @@ Json show_means(const char* phase, const PerToken& cost, const Plan& plan) {
   const Bottleneck found = find_bottleneck(cost, plan.cut);
   const Verdict verdict = explain(found, plan);
   print_note(fmt::format("{} bottleneck: {}", phase, verdict.text));
-  Json means = cost_json(cost);
+  Json means = cost_json(cost, plan);
   means["bottleneck"] = {{"kind", verdict.kind},
                          {"node", plan.resources[index_of(found.node)].name},
                          {"share", found.share}};
@@ -79,7 +81,7 @@ Json show_stats(const StepHistory& history, const Plan& plan) {
     const PerToken cost = per_token(history, {&step, 1});
     const std::string several = cost.tokens > 1 ? fmt::format(" (of {})", cost.tokens) : "";
     print_cost(fmt::format("step {}{}", decoding.size(), several), cost, plan);
-    stats["steps"].push_back(cost_json(cost));
+    stats["steps"].push_back(cost_json(cost, plan));
   }
   stats["prompt"] = show_means("prompt", per_token(history, prompt), plan);
   stats["decode"] = show_means("decoding", per_token(history, decoding), plan);

@@ -6,12 +6,14 @@
 
 #include "cli/cache_flags.h"
 #include "cli/commands.h"
+#include "cli/device_list.h"
 #include "cli/job_flags.h"
 #include "cli/terminal.h"
 #include "cli/worker_flags.h"
 #include "comm/discovery.h"
 #include "comm/tcp/standing_worker.h"
 #include "kernels/kernel_set.h"
+#include "node/gpu.h"
 #include "node/weight_cache.h"
 #include "node/worker.h"
 #include "os/resources.h"
@@ -24,7 +26,18 @@ struct WorkerCommand {
   std::string key_file;
   bool insecure = false;
   NodeOptions node;
+  DeviceChoice devices;
 };
+
+void choose_lent_device(WorkerCommand& worker, const Flags& flags) {
+  if (worker.devices.with_cpu || worker.devices.indices.size() > 1) {
+    fail_as(ErrorKind::usage,
+            "a worker lends one device. Start one for each, with its own --device and --port.");
+  }
+  if (flags.given("--isa") && !flags.given("--device")) return;
+  const std::vector<uint32_t> gpus = choose_gpus(worker.devices, list_devices_apart);
+  if (!gpus.empty()) worker.node.gpu = gpus[0];
+}
 
 void declare_worker_flags(Flags& flags, WorkerCommand& worker) {
   flags.value("--host", "ADDRESS", "Where to listen (default: everywhere; without a key, loopback)",
@@ -42,9 +55,8 @@ void declare_worker_flags(Flags& flags, WorkerCommand& worker) {
   flags.value(
       "--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
       [&worker](const std::string& text) { worker.node.isa = choose_instruction_set(text).name; });
-  flags.value("--device", "auto|cpu", "Where this node computes", [](const std::string& text) {
-    parse_choice("--device", text, {"auto", "cpu"});
-  });
+  add_device_flags(flags, worker.devices, worker.node);
+  flags.then([&] { choose_lent_device(worker, flags); });
   flags.then(
       [&threads = worker.node.threads] { threads = threads == 0 ? usable_cores() : threads; });
 }
@@ -94,6 +106,10 @@ void lend_machine(const WorkerCommand& command, const Output& output) {
   }
   print_note(fmt::format("listening on {}", to_string(worker.address())));
   print_note(describe_cache(command.node));
+  if (command.node.gpu) {
+    print_note(fmt::format("lending {}; the CPU and each other GPU take a worker of their own",
+                           gpu_name(*command.node.gpu)));
+  }
   std::mutex terminal;
   worker.run(
       [&command](Membership& membership) {

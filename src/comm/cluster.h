@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,9 @@ class Membership {
   /// over or the coordinator is lost.
   virtual Transport* next() = 0;
 };
+
+/// The life of one worker in one job. It may throw.
+using ServeJob = std::function<void(Membership&)>;
 
 /// Nodes that are linked once and for all.
 class FixedCluster final : public Cluster {

@@ -2,22 +2,22 @@
 
 namespace caravan {
 
-LocalCluster::LocalCluster(uint32_t nodes, const std::function<void(Membership&)>& serve,
+LocalCluster::LocalCluster(const std::vector<ServeJob>& forked,
                            std::chrono::milliseconds peer_timeout)
-    : links_(nodes) {
-  for (uint32_t node = 1; node < nodes; ++node) {
-    LocalProcess process(links_, rank_at(node), peer_timeout, processes_, serve);
+    : links_(forked.size() + 1) {
+  for (const ServeJob& serve : forked) {
+    LocalProcess process(links_, rank_at(processes_.size() + 1), peer_timeout, processes_, serve);
     processes_.push_back(std::move(process));
   }
 }
 
 LocalCluster::LocalCluster(uint32_t nodes, const std::function<void(Transport&)>& serve)
-    : LocalCluster(
-          nodes,
-          [&](Membership& membership) {
-            if (Transport* transport = membership.next()) serve(*transport);
-          },
-          default_peer_timeout) {}
+    : LocalCluster(std::vector<ServeJob>(nodes - 1,
+                                         [&](Membership& membership) {
+                                           if (Transport* transport = membership.next())
+                                             serve(*transport);
+                                         }),
+                   default_peer_timeout) {}
 
 Transport& LocalCluster::connect() {
   if (transport_) halt_nodes();

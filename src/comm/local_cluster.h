@@ -15,10 +15,9 @@ inline constexpr uint32_t max_local_nodes = 64;
 /// They end with this object, or with this process however it ends.
 class LocalCluster final : public Cluster {
  public:
-  /// Each new process runs `serve`, which may throw. Make the cluster before starting threads or
-  /// opening a model, since a child begins with all that its parent holds.
-  LocalCluster(uint32_t nodes, const std::function<void(Membership&)>& serve,
-               std::chrono::milliseconds peer_timeout);
+  /// Each new process runs one of `forked`. Make the cluster before starting threads or opening a
+  /// model, since a child begins with all that its parent holds.
+  LocalCluster(const std::vector<ServeJob>& forked, std::chrono::milliseconds peer_timeout);
   /// For nodes that serve one Transport only.
   LocalCluster(uint32_t nodes, const std::function<void(Transport&)>& serve);
 

@@ -31,7 +31,7 @@ void choose_cache_type(Line& line, const Given& given) {
 }
 
 bool is_aphrodite_device(const std::string& value, const Surroundings& /*surroundings*/) {
-  return is_among(value, "cuda,neuron,openvino,tpu,xpu");
+  return is_among(value, "neuron,openvino,tpu,xpu");
 }
 
 void choose_swap_gibibytes(Line& line, const Given& given) {
@@ -126,10 +126,10 @@ constexpr Rule aphrodite_rules[] = {
     {"--rope-scaling,--rope-theta,--hf-overrides", Takes::value,
      refused("It would change the output. Edit the model's config.json instead.")},
     // Nodes and devices.
-    {"-tp,--tensor-parallel-size", Takes::value, kept},
+    {"-tp,--tensor-parallel-size", Takes::value, kept, Kinship::flags},
     {"-pp,--pipeline-parallel-size", Takes::value, kept},
     {"--device", Takes::value, calls(choose_device), std::nullopt, is_aphrodite_device},
-    {"-gmu,--gpu-memory-utilization", Takes::value, calls(tune_gpus)},
+    {"-gmu", Takes::value, becomes("--gpu-memory-utilization")},
     {"--enforce-eager", Takes::switch_or_not, noted("there are no CUDA graphs")},
     {"--worker-use-ray,--engine-use-ray,--disable-custom-all-reduce", Takes::nothing, own_nodes},
     {"--distributed-executor-backend", Takes::value, own_nodes},

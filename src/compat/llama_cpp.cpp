@@ -17,17 +17,20 @@ namespace {
 
 constexpr int most_guesses = 15;
 
-// As in `CUDA0,CUDA1`.
+// As in `ROCm0,ROCm1`.
 bool is_device_list(const std::string& value, const Surroundings& /*surroundings*/) {
+  if (is_own_gpu_name(value)) return false;
   return value == "none" || (!value.empty() && value.find(':') == std::string::npos &&
                              std::isdigit(static_cast<unsigned char>(value.back())) != 0);
 }
 
 void choose_split_mode(Line& line, const Given& given) {
   const std::string mode = given.choice("none,layer,row,tensor");
-  if (mode == "none") return tune_gpus(line, given);
+  if (mode == "none") return line.add(given, "--tensor-parallel-size", "1");
   line.add(given, "--split", mode == "layer" ? "pipeline" : "tensor");
 }
+
+void list_devices(Line& line, const Given& given) { line.add(given, "--device", "list"); }
 
 void limit_guesses(Line& line, const Given& given) {
   line.add(given, "--draft-max",
@@ -85,8 +88,11 @@ void settle_shares(Line& line) {
   if (given == nullptr) return;
   size_t servers = 0;
   for (const Given& list : line.all_kept("--rpc")) servers += split(list.value, ",").size();
-  if (servers == 0) return tune_gpus(line, *given);
   std::vector<std::string> shares = split(given->value, ",/");
+  if (servers == 0 && is_own_gpu_name(line.value("--device").value_or(""))) {
+    return line.add(*given, "--shares", fmt::format("{}", fmt::join(shares, ",")));
+  }
+  if (servers == 0) return tune_gpus(line, *given);
   double own = 0;
   for (size_t i = 0; i < shares.size(); ++i) {
     const std::optional<double> share = number_in(shares[i]);
@@ -161,7 +167,8 @@ constexpr Rule llama_cpp_rules[] = {
     {"-ts,--tensor-split", Takes::value, kept},
     {"-sm,--split-mode", Takes::value, calls(choose_split_mode)},
     {"-dev,--device", Takes::value, calls(choose_device), std::nullopt, is_device_list},
-    {"-ngl,--n-gpu-layers,--gpu-layers", Takes::value, calls(choose_gpu_layers)},
+    {"--list-devices", Takes::nothing, calls(list_devices)},
+    {"-ngl", Takes::value, becomes("--n-gpu-layers")},
     {"-mg,--main-gpu,-ngld,--gpu-layers-draft", Takes::value, calls(tune_gpus)},
     {"-nkvo,--no-kv-offload,--low-vram", Takes::nothing, calls(tune_gpus)},
     // Speed and memory.

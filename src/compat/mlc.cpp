@@ -22,7 +22,7 @@ bool is_mlc_quantization(const std::string& value, const Surroundings& /*surroun
 }
 
 bool is_mlc_device(const std::string& value, const Surroundings& /*surroundings*/) {
-  return is_among(value.substr(0, value.find(':')), "cuda,rocm,metal,opencl,llvm");
+  return is_among(value.substr(0, value.find(':')), "rocm,metal,opencl,llvm");
 }
 
 bool is_mlc_model(const std::string& value, const Surroundings& surroundings) {
@@ -111,7 +111,17 @@ void assume_folders_sampling(Line& line, const std::string& folder) {
   line.assume("--temperature-last", "false");
 }
 
+void settle_device_id(Line& line) {
+  const Given* id = line.kept("--device-id");
+  if (id == nullptr) return;
+  const std::string device = line.value("--device").value_or("");
+  if (!is_among(device, "cuda,vulkan")) return tune_gpus(line, *id);
+  line.remove("--device");
+  line.add(*id, "--device", device + ":" + id->value);
+}
+
 void settle_mlc(Line& line) {
+  settle_device_id(line);
   spread_over_devices(line, line.kept("tensor_parallel_shards"),
                       line.kept("pipeline_parallel_stages"));
   const std::optional<std::string> name = line.value("--model");
@@ -139,7 +149,7 @@ constexpr Rule mlc_rules[] = {
     {"--model-lib,--model-lib-path", Takes::value, noted("Caravan needs no compiled library")},
     {"--device", Takes::value, calls(choose_device), std::nullopt, is_mlc_device},
     {"--device-name", Takes::value, calls(choose_device)},
-    {"--device-id", Takes::value, calls(tune_gpus)},
+    {"--device-id", Takes::value, kept},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "base/utf8.h"
 #include "engine/planning.h"
 
 namespace caravan {
@@ -59,11 +60,30 @@ void Engine::load_plan(const LoadProgress& progress) {
   for (uint32_t node = 1; node < transport_->node_count(); ++node) {
     messenger.send(rank_at(node), plan_.assignment(rank_at(node)));
   }
+  hear_gpus();
   const auto make_node = [this]() -> Node& {
     return node_.emplace(plan_.assignment(Rank::coordinator), options_.node, *transport_);
   };
   loader_.load(plan_, *transport_, make_node, progress);
   stepper_.emplace(checkpoint_, plan_, *node_, *transport_);
+}
+
+void Engine::hear_gpus() {
+  Messenger messenger(*transport_);
+  std::optional<MemoryRefused> last;
+  for (const Rank rank : plan_.cut.working) {
+    const NodeResources& node = plan_.resources[index_of(rank)];
+    if (rank == Rank::coordinator || !node.gpu) continue;
+    const auto refusal = messenger.receive_as<std::string>(rank);
+    if (refusal.empty()) continue;
+    // Nobody knows how much it would give, so it is asked for a fifth less each time.
+    const NodePlan& asked = plan_.nodes[index_of(rank)];
+    const Bytes buffers = asked.weights + asked.cache + asked.scratch;
+    options_.lowered_budgets.emplace_back(node.name,
+                                          Bytes{asked.planned.count - buffers.count / 5});
+    last.emplace(node.name, printable(refusal, 400));
+  }
+  if (last) throw MemoryRefused(*last);
 }
 
 bool Engine::advance(OnOutput on_output) {

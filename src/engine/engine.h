@@ -21,6 +21,13 @@ class UnsoundOutput : public Error {
   UnsoundOutput(const Checkpoint& checkpoint, uint32_t position);
 };
 
+/// A node's GPU refused memory that it had reported as free. The node stays, and gets less.
+class MemoryRefused : public Error {
+ public:
+  MemoryRefused(const std::string& node, const std::string& reason)
+      : Error(ErrorKind::does_not_fit, fmt::format("node {}: {}", node, reason), node) {}
+};
+
 /// How a recovery goes. Any may be empty. They are called on the Engine's thread, and must not call
 /// it back, but for its `plan`.
 struct RecoveryListener {
@@ -90,6 +97,7 @@ class Engine {
  private:
   Plan first_plan();
   void load_plan(const LoadProgress& progress);
+  void hear_gpus();
   void survive(const Error& loss);
   void replan_and_load();
   void show_recomputing();

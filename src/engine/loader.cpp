@@ -160,7 +160,7 @@ void WeightLoader::load(const Plan& plan, Transport& transport, FunctionRef<Node
   Node* node = nullptr;
   state.own.move_to(plan.assignment(Rank::coordinator), [&] {
     node = &make_node();
-    return node->backend().arena();
+    return node->weights();
   });
 
   Messenger messenger(transport);

@@ -49,6 +49,7 @@ EngineOptions draft_options(const ModelSpec& draft, const ModelSpec& model,
                             const EngineOptions& answering) {
   EngineOptions options;
   options.node = answering.node;
+  options.node.gpu.reset();
   options.memory = answering.memory;
   options.context =
       std::min(answering.context.value_or(default_context(model)), draft.trained_context);

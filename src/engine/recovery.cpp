@@ -59,7 +59,8 @@ void Engine::tend() {
 // This and `wait_for_return` run in a handler, and may throw its error again with its whole type.
 void Engine::note_loss(const Error& loss) {
   // At the start, such a failure is most likely a setting, which the user would rather put right.
-  const bool under_way = stepper_ || last_loss_;
+  const bool under_way =
+      stepper_ || last_loss_ || dynamic_cast<const MemoryRefused*>(&loss) != nullptr;
   const bool lost =
       loss.kind() == ErrorKind::node_lost || (under_way && is_nodes_own_failure(loss));
   if (!lost || !cluster_.outlives_nodes()) throw;

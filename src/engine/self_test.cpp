@@ -1,5 +1,8 @@
 #include "engine/self_test.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "engine/generate.h"
 #include "formats/recipe.h"
 #include "model/random_weights.h"
@@ -27,6 +30,15 @@ Checkpoint self_test_model() {
 
 }  // namespace
 
+bool SelfTest::agrees_with(const SelfTest& cpu) const {
+  if (!resources.gpu) return logits_hash == cpu.logits_hash;
+  // An activation that rounds to the next int8 moves logits by about a hundredth of their range.
+  const auto extremes = std::ranges::minmax(cpu.first_logits);
+  const float tolerance = (extremes.max - extremes.min) / 32;
+  return std::ranges::equal(first_logits, cpu.first_logits,
+                            [&](float a, float b) { return std::abs(a - b) <= tolerance; });
+}
+
 SelfTest run_self_test(Transport& transport) {
   EngineOptions options;
   options.shares.assign(transport.node_count(), 0);
@@ -39,8 +51,12 @@ SelfTest run_self_test(Transport& transport) {
   GenerationRequest request{.prompt = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31}, .max_tokens = 8};
   request.sampling.temperature = 0;
   LogitsHash hash;
-  generate(engine, std::nullopt, request, {[&](std::span<const float> row) { hash.add_row(row); }});
-  return {engine.resources().back(), hash.text()};
+  std::vector<float> first;
+  generate(engine, std::nullopt, request, {[&](std::span<const float> row) {
+             hash.add_row(row);
+             if (first.empty()) first.assign(row.begin(), row.end());
+           }});
+  return {engine.resources().back(), hash.text(), first};
 }
 
 }  // namespace caravan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node/gpu.h"
 #include "node/loading_memory.h"
 #include "node/node.h"
 #include "node/survey.h"
@@ -25,9 +26,13 @@ Assignment receive_assignment(Transport& transport, const NodeOptions& options) 
   message.finish();
   validate_assignment(assignment, transport.rank(), transport.node_count());
 
-  const Bytes needed = lay_out(assignment, {options.threads}).total() + Node::memory(assignment) +
+  // A GPU's own memory is checked as it is taken, since a new plan can mend that.
+  const Bytes laid_out = works_on_gpu(assignment, options)
+                             ? lay_out_on_device(assignment, {}).host_bytes()
+                             : lay_out(assignment, {options.threads}).total();
+  const Bytes needed = laid_out + Node::memory(assignment) +
                        loading_memory(*assignment.program, assignment.rank, transport.node_count());
-  const Bytes budget = node_resources(options, transport).budget;
+  const Bytes budget = host_budget(options, transport);
   if (needed > (assignment.stage() != nullptr ? budget : std::max(budget, idle_allowance))) {
     fail_as(ErrorKind::does_not_fit,
             "its share needs {}, but its budget is now {}. Free some memory there, and try again.",

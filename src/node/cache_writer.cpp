@@ -1,9 +1,11 @@
 #include "node/cache_writer.h"
 
+#include "os/mapping.h"
+
 namespace caravan {
 
-CacheWriter::CacheWriter(WeightCache& cache, const PieceGrid& grid, const Arena& arena)
-    : cache_(cache), grid_(grid), arena_(arena) {}
+CacheWriter::CacheWriter(WeightCache& cache, const PieceGrid& grid, const WeightStore& store)
+    : cache_(cache), grid_(grid), store_(store) {}
 
 CacheWriter::~CacheWriter() {
   const std::lock_guard lock(mutex_);
@@ -56,10 +58,10 @@ void CacheWriter::write_all() {
 void CacheWriter::write(const Waiting& waiting, std::span<std::byte> buffer) {
   const Piece piece = grid_[waiting.piece];
   const WeightCache::Key key{waiting.hash, held_block_bytes(grid_.program()[piece.weight])};
-  const BlockSet blocks = blocks_held(arena_.assignment(), piece);
+  const BlockSet blocks = blocks_held(store_.assignment(), piece);
   if (!waiting.new_to_cache && (blocks & ~cache_.listed(key)) == 0) return;
   const Range run = extent_of(blocks);
-  arena_.read_packed(grid_.part(piece, run), &buffer[run.begin * key.block_bytes]);
+  store_.read_packed(grid_.part(piece, run), &buffer[run.begin * key.block_bytes]);
   persist([&] { return cache_.try_write(key, blocks, buffer); });
 }
 

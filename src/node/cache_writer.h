@@ -3,7 +3,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "backend/arena.h"
+#include "backend/weight_store.h"
 #include "node/weight_cache.h"
 #include "os/task_queue.h"
 
@@ -15,7 +15,7 @@ namespace caravan {
 class CacheWriter {
  public:
   /// All three must outlive it. Nothing is written or deleted before `start`.
-  CacheWriter(WeightCache& cache, const PieceGrid& grid, const Arena& arena);
+  CacheWriter(WeightCache& cache, const PieceGrid& grid, const WeightStore& store);
   CacheWriter(const CacheWriter&) = delete;
   CacheWriter& operator=(const CacheWriter&) = delete;
   ~CacheWriter();
@@ -41,7 +41,7 @@ class CacheWriter {
 
   WeightCache& cache_;
   const PieceGrid& grid_;
-  const Arena& arena_;
+  const WeightStore& store_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Waiting> waiting_;

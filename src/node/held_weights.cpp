@@ -42,28 +42,28 @@ std::span<std::byte> arena_part(const Arena& arena, uint64_t begin, uint64_t end
 }  // namespace
 
 Bytes HeldWeights::set_aside() {
-  if (arena_ && (empty() || arena_->stream_file() != nullptr)) drop();
-  if (!arena_) return {};
+  if (arena_ == nullptr || empty() || arena_->stream_file() != nullptr) drop();
+  if (!store_) return {};
   const Layout& layout = arena_->layout();
   release_pages(arena_part(*arena_, layout.weight_bytes.count, layout.total().count));
   return resident_part(arena_part(*arena_, 0, layout.weight_bytes.count));
 }
 
 void HeldWeights::move_to(const Assignment& next,
-                          FunctionRef<std::shared_ptr<Arena>()> make_arena) {
+                          FunctionRef<std::shared_ptr<WeightStore>()> make_store) {
   // With streaming, a row that stays with the node need not stay in its memory.
-  const bool may_keep = arena_ && !arena_->assignment().weight_memory && !next.weight_memory &&
-                        have_same_weights(grid_->program(), *next.program);
+  const bool may_keep = arena_ != nullptr && !arena_->assignment().weight_memory &&
+                        !next.weight_memory && have_same_weights(grid_->program(), *next.program);
   if (!may_keep || compact_for(next) == 0) drop();
-  if (!arena_) return adopt(make_arena());
-  std::shared_ptr<Arena> fresh;
+  if (!store_) return adopt(make_store());
+  std::shared_ptr<WeightStore> fresh;
   try {
-    fresh = make_arena();
+    fresh = make_store();
   } catch (const Error& error) {
     drop();
     // A limit on the address space counts both arenas in full.
     if (error.kind() != ErrorKind::does_not_fit) throw;
-    return adopt(make_arena());
+    return adopt(make_store());
   }
   spread_into(*fresh);
   for (uint32_t piece = 0; piece < present_.size(); ++piece) {
@@ -72,16 +72,18 @@ void HeldWeights::move_to(const Assignment& next,
   adopt(std::move(fresh));
 }
 
-void HeldWeights::adopt(std::shared_ptr<Arena> arena) {
-  grid_.emplace(*arena->assignment().program);
+void HeldWeights::adopt(std::shared_ptr<WeightStore> store) {
+  grid_.emplace(*store->assignment().program);
   present_.resize(grid_->size());
-  arena_ = std::move(arena);
+  arena_ = dynamic_cast<Arena*>(store.get());
+  store_ = std::move(store);
 }
 
 void HeldWeights::drop() {
   present_.clear();
   grid_.reset();
-  arena_.reset();
+  arena_ = nullptr;
+  store_.reset();
 }
 
 void HeldWeights::for_each_kept(const Assignment& next,
@@ -122,7 +124,7 @@ uint64_t HeldWeights::compact_for(const Assignment& next) {
   return end;
 }
 
-void HeldWeights::spread_into(Arena& next) {
+void HeldWeights::spread_into(WeightStore& next) {
   constexpr uint64_t freed_at_once = mebibytes(2).count;
   uint64_t moved = 0;
   uint64_t freed = 0;
@@ -142,13 +144,13 @@ bool HeldWeights::empty() const {
 void HeldWeights::forget() { std::ranges::fill(present_, 0); }
 
 BlockSet HeldWeights::missing(uint32_t piece) const {
-  return blocks_held(arena_->assignment(), (*grid_)[piece]) & ~present_[piece];
+  return blocks_held(store_->assignment(), (*grid_)[piece]) & ~present_[piece];
 }
 
 void HeldWeights::load(uint32_t piece, BlockSet blocks, std::span<std::byte> stored) {
   const Piece whole = (*grid_)[piece];
   for_each_run(blocks, [&](Range run) {
-    arena_->load(grid_->part(whole, run), grid_->stored_part(whole, run, stored));
+    store_->load(grid_->part(whole, run), grid_->stored_part(whole, run, stored));
   });
   present_[piece] |= blocks;
 }
@@ -157,7 +159,7 @@ void HeldWeights::load_packed(uint32_t piece, BlockSet blocks, std::span<const s
   const Piece whole = (*grid_)[piece];
   const uint64_t block_bytes = held_block_bytes(grid_->program()[whole.weight]);
   for_each_run(blocks, [&](Range run) {
-    arena_->write_packed(grid_->part(whole, run), &packed[run.begin * block_bytes]);
+    store_->write_packed(grid_->part(whole, run), &packed[run.begin * block_bytes]);
   });
   present_[piece] |= blocks;
 }

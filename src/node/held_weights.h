@@ -13,16 +13,16 @@ namespace caravan {
 class HeldWeights {
  public:
   /// For when the last plan's Node is gone: frees all of its memory but the weights. Returns what
-  /// those take, which a new plan may count as free.
+  /// those take, which a new plan may count as free. Weights on a GPU are freed too.
   Bytes set_aside();
 
-  /// Goes over to a new plan. It frees the weights that the node loses, has `make_arena` take the
+  /// Goes over to a new plan. It frees the weights that the node loses, has `make_store` take the
   /// new plan's memory, and moves the others there while it frees their old place. So it never
   /// holds more than the larger of the two plans.
-  void move_to(const Assignment& next, FunctionRef<std::shared_ptr<Arena>()> make_arena);
+  void move_to(const Assignment& next, FunctionRef<std::shared_ptr<WeightStore>()> make_store);
 
   /// The rest is for after `move_to`.
-  Arena& arena() const { return *arena_; }
+  WeightStore& store() const { return *store_; }
   const PieceGrid& grid() const { return *grid_; }
   bool empty() const;
   /// Takes all for missing, as they may be another model's.
@@ -35,13 +35,14 @@ class HeldWeights {
   void load_packed(uint32_t piece, BlockSet blocks, std::span<const std::byte> packed);
 
  private:
-  void adopt(std::shared_ptr<Arena> arena);
+  void adopt(std::shared_ptr<WeightStore> store);
   void drop();
   uint64_t compact_for(const Assignment& next);
-  void spread_into(Arena& next);
+  void spread_into(WeightStore& next);
   void for_each_kept(const Assignment& next, FunctionRef<void(const Piece& block)> visit) const;
 
-  std::shared_ptr<Arena> arena_;
+  std::shared_ptr<WeightStore> store_;
+  Arena* arena_ = nullptr;  ///< The same, if it is in this process's memory.
   std::optional<PieceGrid> grid_;
   std::vector<BlockSet> present_;  ///< For each piece of the grid.
 };

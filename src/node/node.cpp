@@ -1,17 +1,27 @@
 #include "node/node.h"
 
+#include "backend/arena.h"
 #include "backend/cpu/cpu_backend.h"
+#include "node/gpu.h"
 #include "os/resources.h"
 #include "os/stopwatch.h"
 
 namespace caravan {
+namespace {
+
+std::shared_ptr<Backend> cpu_backend_for(const Assignment& assignment, const NodeOptions& options) {
+  return make_cpu_backend(assignment, *choose_instruction_set(options.isa).kernels,
+                          {options.threads}, options.cache_folder);
+}
+
+}  // namespace
 
 Node::Node(Assignment assignment, const NodeOptions& options, Transport& transport)
     : assignment_(std::move(assignment)),
       transport_(transport),
-      backend_(make_cpu_backend(assignment_, *choose_instruction_set(options.isa).kernels,
-                                {options.threads}, options.cache_folder)),
-      mover_(backend_->cache(), assignment_.capacity.swap_pages, options),
+      gpu_(works_on_gpu(assignment_, options) ? load_gpu(assignment_, options) : nullptr),
+      backend_(gpu_ ? gpu_ : cpu_backend_for(assignment_, options)),
+      mover_(assignment_, backend_->cache(), gpu_.get(), options),
       sources_(handovers_to(*assignment_.program, assignment_.cut, assignment_.rank)),
       outbox_(transport, *assignment_.program, assignment_.capacity,
               handovers_from(*assignment_.program, assignment_.cut, assignment_.rank)) {
@@ -23,6 +33,10 @@ Node::Node(Assignment assignment, const NodeOptions& options, Transport& transpo
     summary_.emplace(assignment_.capacity);
     hidden_.resize(program.axis_of(program.hidden.values).length);
   }
+}
+
+std::shared_ptr<WeightStore> Node::weights() {
+  return gpu_ ? weights_on(gpu_, assignment_) : backend_->arena();
 }
 
 Bytes Node::memory(const Assignment& assignment) {
@@ -128,6 +142,7 @@ NodeReport Node::report() const {
   NodeReport report = report_;
   report.peak = peak_resident_memory();
   report.profile = backend_->profile();
+  if (gpu_) report.gpu_decoding = gpu_->counts(true);
   return report;
 }
 

@@ -7,20 +7,27 @@
 #include <cstdlib>
 #include <map>
 
+#include "backend/vulkan/vulkan_backend.h"
 #include "base/error.h"
 #include "os/disk.h"
 #include "os/files.h"
 
 namespace caravan {
 
-PageMover::PageMover(std::vector<CacheStrip> strips, uint32_t swap_pages,
-                     const NodeOptions& options)
-    : strips_(std::move(strips)), folder_(options.cache_folder) {
+PageMover::PageMover(const Assignment& assignment, std::vector<CacheStrip> strips,
+                     VulkanBackend* gpu, const NodeOptions& options)
+    : strips_(std::move(strips)), gpu_(gpu), folder_(options.cache_folder) {
   std::map<uint32_t, uint64_t> page_bytes;
   for (const CacheStrip& strip : strips_) {
     slot_bytes_ = std::max(slot_bytes_, page_bytes[strip.pool] += strip.page_bytes);
   }
-  if (swap_pages > 0 && slot_bytes_ > 0) open_swap_file({swap_pages * slot_bytes_}, options);
+  for (uint32_t pool = 0; gpu_ != nullptr && pool < assignment.program->windows.size(); ++pool) {
+    slot_bytes_ = std::max(slot_bytes_, gpu_->page_bytes(pool).count);
+  }
+  const uint32_t swap_pages = assignment.capacity.swap_pages;
+  if (swap_pages == 0 || slot_bytes_ == 0) return;
+  open_swap_file({swap_pages * slot_bytes_}, options);
+  if (gpu_ != nullptr) gpu_page_.resize(slot_bytes_);
 }
 
 void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
@@ -61,8 +68,10 @@ void PageMover::make(std::span<const PageMove> moves) {
       }
       continue;
     }
+    if (move.from == move.to) continue;
+    if (gpu_ != nullptr) gpu_->copy_page(move.pool, move.from, move.to);
     for (const CacheStrip& strip : strips_) {
-      if (strip.pool != move.pool || move.from == move.to) continue;
+      if (strip.pool != move.pool) continue;
       std::copy_n(strip.page(move.from), strip.page_bytes, strip.page(move.to));
     }
   }
@@ -72,16 +81,27 @@ void PageMover::make(std::span<const PageMove> moves) {
 void PageMover::swap(const PageMove& move) {
   const bool stores = move.kind == PageMove::Kind::store;
   uint64_t offset = (stores ? move.to : move.from) * slot_bytes_;
+  const uint32_t page = stores ? move.from : move.to;
+  if (gpu_ != nullptr) {
+    const auto bytes = std::span(gpu_page_).first(gpu_->page_bytes(move.pool).count);
+    if (bytes.empty()) return;
+    if (stores) gpu_->read_page(move.pool, page, bytes);
+    transfer(stores, offset, bytes);
+    if (!stores) gpu_->write_page(move.pool, page, bytes);
+  }
   for (const CacheStrip& strip : strips_) {
     if (strip.pool != move.pool) continue;
-    const std::span page(strip.page(stores ? move.from : move.to), strip.page_bytes);
-    if (!(stores ? write_at(file_.number(), offset, page)
-                 : read_at(file_.number(), offset, page))) {
-      fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.",
-           folder_, last_system_error());
-    }
-    offset += page.size();
+    transfer(stores, offset, {strip.page(page), strip.page_bytes});
+    offset += strip.page_bytes;
   }
+}
+
+void PageMover::transfer(bool stores, uint64_t offset, std::span<std::byte> bytes) {
+  if (stores ? write_at(file_.number(), offset, bytes) : read_at(file_.number(), offset, bytes)) {
+    return;
+  }
+  fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.", folder_,
+       last_system_error());
 }
 
 }  // namespace caravan

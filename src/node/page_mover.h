@@ -10,11 +10,15 @@
 
 namespace caravan {
 
+class VulkanBackend;
+
 /// Makes a Step's `PageMove`s on one node's part of the cache. Its swap file has no name, so it
 /// ends with the process, and takes all its disk space at construction.
 class PageMover {
  public:
-  PageMover(std::vector<CacheStrip> strips, uint32_t swap_pages, const NodeOptions& options);
+  /// The cache is in `strips`, or else on a `gpu` that outlives it.
+  PageMover(const Assignment& assignment, std::vector<CacheStrip> strips, VulkanBackend* gpu,
+            const NodeOptions& options);
 
   /// They must lie within the Capacity. Allocates nothing.
   void make(std::span<const PageMove> moves);
@@ -22,8 +26,11 @@ class PageMover {
  private:
   void open_swap_file(Bytes size, const NodeOptions& options);
   void swap(const PageMove& move);
+  void transfer(bool stores, uint64_t offset, std::span<std::byte> bytes);
 
   std::vector<CacheStrip> strips_;
+  VulkanBackend* gpu_;
+  std::vector<std::byte> gpu_page_;  ///< On its way to or from the swap file.
   uint64_t slot_bytes_ = 0;
   std::string folder_;
   Descriptor file_;

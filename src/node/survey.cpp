@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "node/gpu.h"
 #include "node/link_probe.h"
 #include "node/loading_memory.h"
 #include "node/speed_probe.h"
@@ -16,11 +17,16 @@ namespace {
 // shared Zen 5 host sustained from 0.6 to 0.9.
 constexpr double sustained_reading = 0.9;
 
+// What a card's node comes to take of its host: the driver, and the buffers that cross the bus.
+constexpr Bytes host_memory_for_card = mebibytes(256);
+
 struct SurveyAnswer {
   NodeResources resources;
   Bytes held;  ///< The part of its pools' sizes that it has taken already.
   bool given = false;
-  CARAVAN_FIELDS(resources, held, given)
+  /// What a card's node has yet to take of its host's pools, which it is not planned in.
+  std::vector<MemoryPool> claims;
+  CARAVAN_FIELDS(resources, held, given, claims)
 };
 
 struct SurveyOrder {
@@ -36,7 +42,7 @@ Bytes without_kernel_memory(Bytes room) {
   return {room.count - std::min(room.count, room.count / 256 + mebibytes(2).count)};
 }
 
-SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
+SurveyAnswer host_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
   if (options.given_resources) return {*options.given_resources, {}, true};
   // Code that has yet to be paged in, the Program, and each thread's stack.
   const Bytes margin = mebibytes(6) + kibibytes(uint64_t{256} * options.threads);
@@ -63,6 +69,29 @@ SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, 
   return {node, held};
 }
 
+SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
+  if (!options.gpu || options.given_resources) return host_answer(options, transport, kept);
+  const VulkanDevice device = find_gpu(options);
+  SurveyAnswer answer = host_answer(options, transport, kept);
+  NodeResources& node = answer.resources;
+  node.isa = device.name;
+  node.device = gpu_name(device.index);
+  node.gpu = {device.limits, device.kind == VulkanDevice::Kind::discrete};
+  const Bytes budget = gpu_budget(device, options);
+  if (node.is_card()) {
+    answer.claims = std::exchange(node.pools, {});
+    for (MemoryPool& claim : answer.claims) {
+      claim.size = host_memory_for_card + transport.memory() + cache_memory(options);
+    }
+    answer.held = node.overhead = {};
+    node.budget = budget;
+  }
+  node.overhead += gpu_driver_memory;
+  node.budget = std::min(node.budget, budget);
+  node.pools.push_back({fmt::format("{} {}", node.device, node.machine), device.free_memory});
+  return answer;
+}
+
 // A pool's size is the room that was left in it, and what all its nodes had taken by then.
 std::vector<NodeResources> with_pools_joined(std::vector<SurveyAnswer> answers) {
   struct Shared {
@@ -75,6 +104,12 @@ std::vector<NodeResources> with_pools_joined(std::vector<SurveyAnswer> answers) 
       Shared& shared = pools[pool.key];
       const uint64_t held = std::min(answer.held, pool.size).count;
       shared = {std::min(shared.room, Bytes{pool.size.count - held}), shared.held + Bytes{held}};
+    }
+  }
+  for (const SurveyAnswer& answer : answers) {
+    for (const MemoryPool& claim : answer.claims) {
+      Bytes& room = pools[claim.key].room;
+      room.count -= std::min(room, claim.size).count;
     }
   }
   std::vector<NodeResources> nodes;
@@ -108,11 +143,13 @@ bool makes_sense(const Link& link) {
 
 bool makes_sense(const NodeResources& node) {
   return node.threads > 0 && node.threads <= UINT16_MAX && node.overhead < mebibytes(1 << 20) &&
+         (!node.gpu || node.gpu->limits.largest_buffer >= mebibytes(1)) &&
          node.budget <= unlimited_memory && makes_sense(node.speed) &&
          makes_sense(node.machine_speed) && makes_sense(node.link);
 }
 
 NodeSpeed own_speed(const NodeOptions& options) {
+  if (options.gpu) return measure_gpu_speed(options);
   return measure_speed(*choose_instruction_set(options.isa).kernels, options.threads);
 }
 
@@ -145,8 +182,8 @@ class BestLinks {
 
 }  // namespace
 
-NodeResources node_resources(const NodeOptions& options, const Transport& transport, Bytes kept) {
-  return own_answer(options, transport, kept).resources;
+Bytes host_budget(const NodeOptions& options, const Transport& transport) {
+  return host_answer(options, transport, {}).resources.budget;
 }
 
 Survey::Survey(Transport& transport, const NodeOptions& own, Bytes kept)
@@ -185,13 +222,18 @@ std::vector<NodeSpeed> Survey::time_together(std::span<const Rank> ranks) {
 }
 
 void Survey::measure_speeds() {
-  // In each turn, one node of every machine. Forked nodes are like the coordinator.
+  // In each turn, one node of every machine, a GPU counting as one. Forked nodes are like the
+  // coordinator if they have its device.
+  const auto machine_of = [this](size_t i) { return nodes_[i].machine + nodes_[i].device; };
+  const auto is_like_own = [this](size_t i) {
+    return nodes_[i].is_local() && nodes_[i].device == nodes_[0].device;
+  };
   std::map<std::string, std::vector<Rank>> machines;
   std::vector<std::vector<Rank>> turns;
   for (size_t i = 0; i < nodes_.size(); ++i) {
-    std::vector<Rank>& mates = machines[nodes_[i].machine];
+    std::vector<Rank>& mates = machines[machine_of(i)];
     mates.push_back(rank_at(i));
-    if (i > 0 && nodes_[i].is_local()) continue;
+    if (i > 0 && is_like_own(i)) continue;
     turns.resize(std::max(turns.size(), mates.size()));
     turns[mates.size() - 1].push_back(rank_at(i));
   }
@@ -202,14 +244,14 @@ void Survey::measure_speeds() {
 
   std::vector<Rank> crowded;
   for (size_t i = 0; i < nodes_.size(); ++i) {
-    if (nodes_[i].is_local()) nodes_[i].speed = nodes_[0].speed;
-    if (machines[nodes_[i].machine].size() > 1) crowded.push_back(rank_at(i));
+    if (is_like_own(i)) nodes_[i].speed = nodes_[0].speed;
+    if (machines[machine_of(i)].size() > 1) crowded.push_back(rank_at(i));
   }
   const std::vector<NodeSpeed> speeds = time_together(crowded);
   for (const Rank rank : crowded) {
     NodeResources& node = nodes_[index_of(rank)];
     node.machine_speed = {};
-    for (const Rank mate : machines[node.machine]) {
+    for (const Rank mate : machines[machine_of(index_of(rank))]) {
       node.machine_speed.read_bytes_per_s += speeds[index_of(mate)].read_bytes_per_s;
       node.machine_speed.int8_products_per_s += speeds[index_of(mate)].int8_products_per_s;
       node.machine_speed.float_products_per_s += speeds[index_of(mate)].float_products_per_s;

@@ -9,11 +9,10 @@
 
 namespace caravan {
 
-// `kept` is resident memory that will be given back before the next plan's is taken.
+/// What a node may take of its machine's main memory, as if it were alone there.
+Bytes host_budget(const NodeOptions& options, const Transport& transport);
 
-/// All but its name and what must be measured. Its pools' sizes are as if it were alone in them.
-NodeResources node_resources(const NodeOptions& options, const Transport& transport,
-                             Bytes kept = {});
+// `kept` is resident memory that will be given back before the next plan's is taken.
 
 /// The coordinator's side, while each of the others runs `answer_survey`.
 class Survey {

@@ -13,7 +13,7 @@ namespace caravan {
 
 struct CacheInUse {
   CacheInUse(const NodeOptions& options, const HeldWeights& held)
-      : files(options), writer(files, held.grid(), held.arena()) {}
+      : files(options), writer(files, held.grid(), held.store()) {}
 
   WeightCache files;
   CacheWriter writer;
@@ -54,7 +54,7 @@ class NearSources {
     if (missing != 0 && model_) search_model(index, hash, buffer);
     if (held_.missing(index) != 0) return held_.missing(index);
     // What it kept from an earlier plan may not have been written yet.
-    if (missing != blocks_held(held_.arena().assignment(), held_.grid()[index])) {
+    if (missing != blocks_held(held_.store().assignment(), held_.grid()[index])) {
       remember(index, hash, false);
     }
     return 0;
@@ -215,7 +215,7 @@ void WeightReceiver::receive(const Assignment& assignment, Transport& transport,
   Node* node = nullptr;
   held.move_to(assignment, [&] {
     node = &make_node();
-    return node->backend().arena();
+    return node->weights();
   });
 
   Messenger messenger(transport);

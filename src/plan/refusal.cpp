@@ -102,11 +102,11 @@ class Adviser {
   std::string more_nodes() const {
     if (!wishes_.shares.empty() || nodes_.size() >= most_suggested_nodes) return "";
     if (wishes_.budget < unlimited_memory) return "";
-    NodeResources another = std::ranges::max(nodes_, {}, &NodeResources::budget);
+    NodeResources another = std::ranges::max(
+        nodes_, {}, [](const NodeResources& node) { return node.spare ? Bytes() : node.budget; });
     another.budget.count = another.budget.count >> 20 << 20;
     another.pools.clear();
     another.machine_speed = {};
-    another.spare = false;
     const auto count = first_that(most_suggested_nodes - nodes_.size(), [&](uint32_t more) {
       std::vector<NodeResources> nodes = nodes_;
       nodes.insert(nodes.end(), more, another);

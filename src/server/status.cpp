@@ -37,6 +37,7 @@ Json cluster_nodes(const ServiceStatus& status) {
   for (const NodePlan& node : plan.nodes) weights += node.weights;
   Json nodes = Json::array();
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    if (!plan.shows(i)) continue;
     const NodeResources& resources = plan.resources[i];
     const NodePlan& planned = plan.nodes[i];
     const NodeReport report = i < status.reports.size() ? status.reports[i] : NodeReport();

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from caravan_program import ROOT, Caravan
+from gpus import Gpus
 from lab import Lab, shared_data
 from workers import Workers
 
@@ -33,6 +34,13 @@ def lab() -> Iterator[Lab]:
     """Without hosts until the test calls `up`."""
     with SkippingLab() as hosts:
         yield hosts
+
+
+@pytest.fixture
+def gpus(caravan: Caravan, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Gpus:
+    """Without devices until the test adds some."""
+    # Compiling shaders takes most of these tests' time, so parallel ones share Mesa's cache.
+    return Gpus(caravan, tmp_path / "gpus", tmp_path_factory.getbasetemp().parent / "shaders")
 
 
 @pytest.fixture

@@ -202,7 +202,7 @@ def test_aphrodites_line_is_four_nodes_that_cache_prefixes(
         endless = {key: value for key, value in ENDLESS.items() if key != "context_shift"}
         usage = server.post(COMPLETIONS, **endless | {"prompt": prompt, "max_tokens": -1})["usage"]
         assert usage["total_tokens"] == 512
-        for flag in ("--dtype", "--worker-use-ray", "--disable-custom", "--gpu-memory"):
+        for flag in ("--dtype", "--worker-use-ray", "--disable-custom"):
             assert server.log().count(f"note: {flag}") == 1
 
 

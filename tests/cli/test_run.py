@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pytest
 from caravan_program import Caravan
-from tiny_models import make_weights, write_json, write_model, write_safetensors
-from tiny_variants import VARIANTS
+from tiny_models import write_changed_model, write_json, write_model
 
 GREEDY = ("-p", "the camel", "--temp", 0)
 TOKENIZER_SIZE = 267
@@ -23,14 +22,6 @@ def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def ids(count: int) -> tuple[str, str]:
     return "--prompt-tokens", ",".join(["70"] * count)
-
-
-def write_changed_model(folder: Path, tensor: str, change: Any) -> Path:
-    """The usual model, with `change(values)` in place of one tensor."""
-    weights = make_weights(VARIANTS["llama"].config)
-    weights[tensor] = change(weights[tensor]).astype(np.float32)
-    write_safetensors(write_model(folder, tokenizer=True) / "model.safetensors", weights)
-    return folder
 
 
 def test_the_result_has_every_documented_field(caravan: Caravan, model: Path) -> None:

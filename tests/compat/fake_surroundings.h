@@ -29,7 +29,8 @@ inline Surroundings fake_surroundings(const FakeFiles& files = {}) {
           "-h,--help --json");
   declare("run chat serve bench perplexity",
           "-m,--model --tokenizer -c,--ctx-size -b,--batch-size --activations --kv-cache-dtype "
-          "--local --workers --shares --split",
+          "--local --workers --shares --split --tensor-parallel-size --gpu-memory-utilization "
+          "--n-gpu-layers",
           "");
   declare("run chat serve",
           "-n,--n-predict --temp,--temperature --top-k --top-p --min-p -s,--seed --stop "

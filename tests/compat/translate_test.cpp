@@ -38,8 +38,23 @@ TEST(OwnLines, ComeBackAsTheyAre) {
 TEST(OwnLines, BorrowFlagsWithoutTheirEnginesDefaults) {
   EXPECT_EQ(translated("caravan serve -m M --workers a b"), "serve -m M --workers a --workers b");
   EXPECT_EQ(translated("caravan run -m M -p hi --context-shift -tp 2"),
-            "run -m M -p hi --context-shift --local 2 --split tensor");
-  EXPECT_EQ(translated("caravan bench -m M -ngl 0"), "bench -m M --device cpu");
+            "run -m M -p hi --context-shift --tensor-parallel-size 2");
+  EXPECT_EQ(translated("caravan bench -m M -ngl 0"), "bench -m M --n-gpu-layers 0");
+}
+
+TEST(Devices, EachEnginesGpusBecomeCaravans) {
+  for (const auto& [theirs, ours] :
+       {std::pair("dllama chat --gpu-index 1", "--device vulkan:1"),
+        {"llama-server -dev CUDA0,CUDA1 -ts 3/1", "--device cuda0,cuda1 --shares 3,1"},
+        {"llama-server -sm none", "--tensor-parallel-size 1"},
+        {"llama-server --list-devices", "--device list"},
+        {"mlc_llm chat HF://o/r --device_id 1 --device-name vulkan", "--device vulkan:1"},
+        {"aphrodite run M -gmu 0.5 --device cuda", "--gpu-memory-utilization 0.5 --device cuda"},
+        {"aphrodite run M --tensor-parallel-size 2 -pp 3",
+         "--tensor-parallel-size 6 --split auto"}}) {
+    EXPECT_THAT(translated(theirs), HasSubstr(ours));
+  }
+  EXPECT_EQ(translated("caravan serve -m M --device cuda"), "serve -m M --device cuda");
 }
 
 TEST(Links, KeepCaravansOtherCommandsAndHelp) {
@@ -166,14 +181,15 @@ TEST(Aphrodite, ContextShiftIsPrefixCachingAndSwapIsInGibibytes) {
       "--kv-cache-dtype fp8 --context-shift --swap-space 8 --device cpu";
   EXPECT_EQ(translated(line), "serve --port 2242 " + aphrodite_samplers +
                                   " --model M --kv-cache-dtype fp8 --swap-space 8G --device cpu "
-                                  "--local 4 --split tensor");
+                                  "--tensor-parallel-size 4");
   EXPECT_THAT(translate_line(line).notes, Contains(HasSubstr("prefix caching")));
 }
 
 TEST(Aphrodite, ReadsPythonsSpellings) {
   EXPECT_THAT(
       translated("aphrodite serve --enforce-eager M --max_model_len=4K -pp 2 --api-key a b"),
-      EndsWith("--model M --ctx-size 4096 --api-key a --api-key b --local 2 --split pipeline"));
+      EndsWith("--model M --ctx-size 4096 --api-key a --api-key b --tensor-parallel-size 2 --split "
+               "pipeline"));
   EXPECT_THAT(translated("caravan --model M --quantization awq"), StartsWith("serve"));
 }
 

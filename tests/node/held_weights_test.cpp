@@ -40,7 +40,7 @@ class SeededPlans : public testing::TestWithParam<uint32_t> {
     const std::vector<std::byte> expected = content(index);
     for_each_run(blocks, [&](Range run) {
       std::vector<std::byte> bytes(run.size() * block_bytes(piece));
-      held.arena().read_packed(grid.part(piece, run), bytes.data());
+      held.store().read_packed(grid.part(piece, run), bytes.data());
       EXPECT_TRUE(std::equal(bytes.begin(), bytes.end(), &expected[run.begin * block_bytes(piece)]))
           << (*program)[piece.weight].name;
     });
@@ -81,7 +81,7 @@ TEST_P(SeededPlans, StreamWithinAnyMemoryAndGiveEachTileItsOwnPlace) {
   ASSERT_LT(least, whole);
   share.weight_memory = {least.count + random() % (whole.count - least.count)};
   move_to(share);
-  const Layout& layout = held.arena().layout();
+  const Layout& layout = dynamic_cast<Arena&>(held.store()).layout();
   EXPECT_LE(layout.weight_bytes, *share.weight_memory);
   EXPECT_GE(layout.weight_bytes + layout.streamed_bytes, whole);
   const std::vector<uint32_t> pieces = grid.pieces_held(share);

@@ -303,3 +303,11 @@ def write_model(
     if tokenizer:
         write_tokenizer(folder)
     return folder
+
+
+def write_changed_model(folder: Path, tensor: str, change: Any) -> Path:
+    """The usual model, with `change(values)` in place of one tensor."""
+    weights = make_weights(VARIANTS["llama"].config)
+    weights[tensor] = change(weights[tensor]).astype(np.float32)
+    write_safetensors(write_model(folder, tokenizer=True) / "model.safetensors", weights)
+    return folder

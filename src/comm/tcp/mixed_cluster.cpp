@@ -52,14 +52,13 @@ class ForkedWorker {
 
 class MixedCluster final : public Cluster {
  public:
-  MixedCluster(uint32_t local_nodes, const StandingWorker::Serve& serve,
-               const std::vector<Endpoint>& workers, const Key& key,
-               std::chrono::milliseconds peer_timeout) {
+  MixedCluster(const std::vector<ServeJob>& forked, const std::vector<Endpoint>& workers,
+               const Key& key, std::chrono::milliseconds peer_timeout) {
     std::vector<Endpoint> all;
     std::vector<std::string> names;
-    for (uint32_t node = 1; node < local_nodes; ++node) {
+    for (const ServeJob& serve : forked) {
       all.push_back(forked_.emplace_back(key, serve).address());
-      names.push_back(local_node_name(rank_at(node)));
+      names.push_back(local_node_name(rank_at(forked_.size())));
     }
     all.insert(all.end(), workers.begin(), workers.end());
     mesh_ = make_tcp_cluster(all, key, peer_timeout, names);
@@ -77,11 +76,10 @@ class MixedCluster final : public Cluster {
 
 }  // namespace
 
-std::unique_ptr<Cluster> make_mixed_cluster(uint32_t local_nodes,
-                                            const StandingWorker::Serve& serve,
+std::unique_ptr<Cluster> make_mixed_cluster(const std::vector<ServeJob>& forked,
                                             const std::vector<Endpoint>& workers, const Key& key,
                                             std::chrono::milliseconds peer_timeout) {
-  return std::make_unique<MixedCluster>(local_nodes, serve, workers, key, peer_timeout);
+  return std::make_unique<MixedCluster>(forked, workers, key, peer_timeout);
 }
 
 }  // namespace caravan
