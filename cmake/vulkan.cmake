@@ -58,3 +58,7 @@ std::span<const uint32_t> caravan::vulkan::shader_code(Shader shader, bool exten
 target_sources(caravan_backend PRIVATE ${spirv_source})
 set_source_files_properties(${spirv_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             OBJECT_DEPENDS "${spirv_files}")
+
+if(CARAVAN_TESTS)
+  target_sources(test_backend PRIVATE tests/engine/allocations.cpp)
+endif()

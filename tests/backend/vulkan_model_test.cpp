@@ -1,78 +1,9 @@
 // The other shaders against the reference kernels, in small models that have every operation.
 
 #include "backend/vulkan_rig.h"
-#include "program/builder.h"
 
 namespace caravan {
 namespace {
-
-struct Traits {
-  WeightType type = WeightType::f32;
-  bool int8 = false;
-  uint32_t width = 96;
-  uint32_t hidden = 160;
-  uint32_t heads = 6;
-  uint32_t kv_heads = 2;
-  uint32_t head_size = 32;
-  uint32_t rotated = 32;
-  AttentionOptions attention{.scale = 0.3};
-  bool layer_norms = false;
-  bool head_norms = false;
-  bool late_norms = false;
-  bool biases = false;
-  bool reordered = false;
-  uint32_t experts = 0;
-  bool normalizes_experts = true;
-};
-
-// Two layers, of which the first has the window.
-TestModel model_with(const Traits& traits) {
-  ProgramBuilder g(
-      [&](const TensorRequest& request) {
-        const bool has = request.required || (traits.biases && request.name.ends_with("bias")) ||
-                         (traits.reordered && request.name.ends_with("order"));
-        return has ? std::optional(traits.type) : std::nullopt;
-      },
-      traits.int8);
-  const AxisId width = g.axis({"width", traits.width});
-  const AxisId heads = g.axis({"heads", traits.heads * traits.head_size, traits.head_size});
-  const AxisId kv = g.axis({"KV", traits.kv_heads * traits.head_size, traits.head_size, heads});
-  const FeedForwardOptions ffn{g.axis({"hidden", traits.hidden}), Activation::silu};
-  const ExpertOptions mixture{g.axis({"experts", traits.experts}), 3, traits.normalizes_experts};
-  const Value x = g.embed(width, 1);
-  const auto norm = [&](std::string_view name) {
-    return traits.layer_norms ? g.layer_norm(x, name, 1e-5F) : g.rms_norm(x, name, 1e-5F);
-  };
-  const auto add = [&](Value term) {
-    traits.late_norms ? g.add_normalized(x, term, "post_norm", 1e-5F) : g.add(x, term);
-  };
-  std::vector<float> frequencies;
-  for (uint32_t i = 0; i < traits.rotated / 2; ++i) frequencies.push_back(std::pow(0.6F, i));
-  std::optional<Value> angles;
-  if (traits.rotated > 0) angles = g.rotary_angles(frequencies, 1.1F);
-
-  AttentionOptions attention = traits.attention;
-  for (const uint32_t layer : {0, 1}) {
-    g.enter_layer(layer);
-    const Value normed = norm("attn_norm");
-    const std::array qkv{g.linear(normed, "attn_q", heads), g.linear(normed, "attn_k", kv),
-                         g.linear(normed, "attn_v", kv)};
-    for (const Value turned : {qkv[0], qkv[1]}) {
-      if (traits.head_norms) g.normalize_heads(turned, "head_norm", 1e-5F);
-      if (angles) g.rotate(turned, *angles);
-    }
-    add(g.linear(g.attention(qkv[0], qkv[1], qkv[2], attention), "attn_output", width));
-    attention.window = 0;
-    const Value input = norm("ffn_norm");
-    add(traits.experts > 0 ? g.experts(input, ffn, mixture) : g.feed_forward(input, ffn));
-  }
-  g.enter_layer(std::nullopt);
-  const Value last = norm("output_norm");
-  return TestModel(std::make_shared<Program>(g.logits(last, g.axis({"words", 101}), false)));
-}
-
-// A Step as long as the context, so that each sequence has pages for all of it in every pool.
-Capacity roomy(CacheType cache) { return {320, 3, 320, 8, cache}; }
 
 // A prompt without outputs, a mixed Step, guesses, and decoding with one sequence and with several.
 const Script conversation{{{0, 70, 0}}, {{0, 75, 2}, {1, 5}, {2, 13, 0}}, {{0, 3, 3}}, {{0, 1}},
@@ -87,7 +18,7 @@ constexpr double rounded_tolerance = 0.05;
 
 class VulkanModel : public OnLavapipe {
  protected:
-  void check(const Traits& traits, const Script& script, double tolerance,
+  void check(const TestTraits& traits, const Script& script, double tolerance,
              CacheType cache = CacheType::f32) {
     const TestModel model = model_with(traits);
     EXPECT_TRUE(rows_agree(run_script(model, roomy(cache), script, {on_vulkan(options)}),
@@ -95,8 +26,6 @@ class VulkanModel : public OnLavapipe {
                            tolerance));
   }
 };
-
-TEST_F(VulkanModel, PlainLayers) { check({}, conversation, float_tolerance); }
 
 TEST_F(VulkanModel, RaggedSizesLayerNormsAndBiasesWithoutSubgroups) {
   options.subgroup_operations = false;
@@ -149,8 +78,17 @@ TEST_F(VulkanModel, EveryCacheType) {
 }
 
 TEST_F(VulkanModel, MatricesAndCachesSpreadOverSmallBuffers) {
-  options.largest_buffer = kibibytes(1600);
-  check({.width = 32, .hidden = 32, .heads = 8, .kv_heads = 8}, conversation, float_tolerance);
+  options.largest_buffer = kibibytes(600);
+  const TestModel model = model_with({.hidden = 320, .heads = 18, .kv_heads = 6, .experts = 4});
+  const Capacity capacity{256, 2, 12, 2, CacheType::f32};
+  const DeviceLayout layout =
+      lay_out_on_device(whole_assignment(model, capacity), {options.largest_buffer});
+  // Of each layer: the cache, and gate with up.
+  EXPECT_EQ(std::ranges::count_if(layout.slabs, [](auto& slabs) { return slabs.size() > 1; }), 4);
+  const Script script{{{0, 12}}, {{0, 1}}};
+  EXPECT_TRUE(rows_agree(run_script(model, capacity, script, {on_vulkan(options)}),
+                         run_script(model, capacity, script, {reference_backend}),
+                         float_tolerance));
 }
 
 // Steps of 32 tokens go as halves, and their hidden values in stripes.
@@ -166,12 +104,14 @@ TEST_F(VulkanModel, SharesAStageWithAProcessorAndAnotherDevice) {
   }
 }
 
-TEST_F(VulkanModel, TwoRunsGiveTheSameBits) {
+TEST_F(VulkanModel, TwoRunsGiveTheSameBitsHoweverSubmissionsAreCut) {
   const TestModel model = model_with({.experts = 7});
   const auto run = [&] {
     return run_script(model, roomy(CacheType::f32), conversation, {on_vulkan(options)});
   };
-  EXPECT_TRUE(rows_agree(run(), run(), 0));
+  const Rows first = run();
+  options.submission_products = 1;
+  EXPECT_TRUE(rows_agree(run(), first, 0));
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ TEST_F(VulkanProduct, DecodesEveryType) {
 
 TEST_F(VulkanProduct, TakesAnyNumberOfTokens) {
   check_type(WeightType::q4_k, true, {2, 7, 9, 37});
-  check_type(WeightType::q6_k, true, {33});
+  check_type(WeightType::iq4_xs, true, {33});
   check_type(WeightType::bf16, false, {3, 37});
 }
 
@@ -95,7 +95,7 @@ TEST_F(VulkanProduct, NeedsNoIntegerDotProducts) {
   check_type(WeightType::q5_0, false, {1});
 }
 
-// Compiling 200 pipelines takes minutes.
+// Compiling 150 pipelines takes minutes.
 TEST_F(VulkanProduct, DISABLED_EveryTypeInEveryKernel) {
   for (const WeightTypeInfo& format : weight_types()) {
     if (!gpu_multiplies(format.type)) continue;

@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <future>
-#include <numeric>
 
 #include "backend/cpu/cpu_backend.h"
 #include "program/pipeline.h"
@@ -70,6 +69,8 @@ class BoardExchange final : public Exchange {
   size_t received_ = 0;
 };
 
+}  // namespace
+
 void embed_randomly(Backend& backend, const Assignment& assignment, const Step& step) {
   const Program& program = *assignment.program;
   const uint32_t width = program.axis_of(program.embedding.output).length;
@@ -85,20 +86,6 @@ void embed_randomly(Backend& backend, const Assignment& assignment, const Step& 
     }
   }
 }
-
-std::vector<float> values_for(const Weight& weight, size_t count, std::mt19937& random) {
-  if (!weight.is_vector()) return random_floats(random, count, 1 / std::sqrt(weight.columns));
-  std::vector<float> values = random_floats(random, count, 0.3);
-  if (weight.name.ends_with("norm.weight")) {
-    for (float& value : values) value += 1;
-  } else if (weight.name.ends_with("order")) {
-    std::iota(values.begin(), values.end(), 0);
-    std::ranges::shuffle(values, random);
-  }
-  return values;
-}
-
-}  // namespace
 
 void OnLavapipe::SetUp() {
   ::setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation", 1);
@@ -119,31 +106,6 @@ void OnLavapipe::TearDown() {
   const std::string said = testing::internal::GetCapturedStdout();
   std::fputs(said.c_str(), stdout);
   EXPECT_EQ(said.find("Validation"), std::string::npos);
-}
-
-TestModel::TestModel(std::shared_ptr<const Program> described) : program(std::move(described)) {
-  std::mt19937 random(12);
-  for (const Weight& weight : program->weights) {
-    const size_t count =
-        size_t{(*program)[weight.axis].length} * std::max(weight.columns, 1U) * weight.matrices;
-    if (info(weight.type).encode == nullptr) {
-      stored.push_back(random_stored_weights(random, weight.type, count));
-      continue;
-    }
-    stored.emplace_back(stored_bytes(weight.type, count));
-    encode_weights(weight.type, values_for(weight, count, random), stored.back());
-  }
-}
-
-void TestModel::load_into(Backend& backend, const Assignment& assignment) const {
-  for (uint32_t id = 0; id < stored.size(); ++id) {
-    const Weight& weight = program->weights[id];
-    const size_t row_bytes = stored_bytes(weight.type, std::max(weight.columns, 1U));
-    for (const Piece& piece : pieces_of(assignment, WeightId{id})) {
-      const size_t row = piece.matrix * (*program)[weight.axis].length + piece.rows.begin;
-      backend.load(piece, std::span(stored[id]).subspan(row * row_bytes, piece.size.count));
-    }
-  }
 }
 
 Step StepMaker::next(std::span<const Feed> feeds) {
@@ -180,7 +142,6 @@ MakeBackend on_vulkan(const VulkanOptions& options) {
 void run_alone(Backend& backend, const Assignment& assignment, const Step& step) {
   Board board;
   BoardExchange exchange(board, assignment);
-  embed_randomly(backend, assignment, step);
   backend.run(step, exchange);
 }
 

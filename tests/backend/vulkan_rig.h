@@ -4,8 +4,8 @@
 
 #include <functional>
 #include <map>
-#include <random>
 
+#include "backend/test_model.h"
 #include "backend/vulkan/vulkan_backend.h"
 
 namespace caravan {
@@ -17,17 +17,6 @@ class OnLavapipe : public testing::Test {
   void TearDown() override;
 
   VulkanOptions options;
-};
-
-/// A Program with its weights, as a file would store them.
-struct TestModel {
-  /// Weights that keep activations near 1. Types that have no encoder get random bits.
-  explicit TestModel(std::shared_ptr<const Program> described);
-
-  void load_into(Backend& backend, const Assignment& assignment) const;
-
-  std::shared_ptr<const Program> program;
-  std::vector<std::vector<std::byte>> stored;  ///< By `WeightId`.
 };
 
 /// Some more tokens of a sequence.
@@ -59,7 +48,9 @@ class StepMaker {
 Assignment whole_assignment(const TestModel& model, const Capacity& capacity);
 std::unique_ptr<Backend> reference_backend(const Assignment& assignment);
 
-/// Fills the node's input from the Step's tokens, and runs it. The node must have no peers.
+/// Fills the node's input with values that the Step's tokens decide.
+void embed_randomly(Backend& backend, const Assignment& assignment, const Step& step);
+/// Allocates nothing of its own. The node must have no peers.
 void run_alone(Backend& backend, const Assignment& assignment, const Step& step);
 
 using Rows = std::vector<std::vector<float>>;

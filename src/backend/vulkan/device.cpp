@@ -35,7 +35,7 @@ Hardware chosen_hardware(const Instance& instance, const VulkanOptions& options)
 }  // namespace
 
 Device::Device(const VulkanOptions& options)
-    : instance_(start_vulkan()), hardware_(chosen_hardware(instance_, options)) {
+    : options_(options), instance_(start_vulkan()), hardware_(chosen_hardware(instance_, options)) {
   const float priority = 0.5;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = hardware_.queue_family,

@@ -58,6 +58,7 @@ class Device {
 
   const Api& vk() const { return instance_.api(); }
   VkDevice handle() const { return handle_; }
+  const VulkanOptions& options() const { return options_; }
   /// Without what the options took away.
   const Hardware& hardware() const { return hardware_; }
 
@@ -81,6 +82,7 @@ class Device {
  private:
   uint32_t memory_type(uint32_t allowed, Place place) const;
 
+  VulkanOptions options_;
   Instance instance_;
   Hardware hardware_;
   VkDevice handle_ = VK_NULL_HANDLE;

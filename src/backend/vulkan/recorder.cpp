@@ -11,8 +11,6 @@ namespace {
 constexpr uint32_t short_recordings = 6;
 // Up to here a Step takes about as long as reading the weights, and it never runs as halves.
 constexpr uint32_t short_step_tokens = 16;
-// About a frame's time on a GTX 1050, which does a million million in a second.
-constexpr uint64_t products_per_submission = uint64_t{1} << 34;
 constexpr size_t tracked_extents = 64;
 
 bool any_overlap(std::initializer_list<Extent> coming, const std::vector<Extent>& earlier) {
@@ -99,7 +97,8 @@ void Recorder::access(std::initializer_list<Extent> reads, std::initializer_list
 
 void Recorder::spend(uint64_t products) {
   open();
-  if (current_ == recordings_.data() && spent_ > 0 && spent_ + products > products_per_submission) {
+  if (current_ == recordings_.data() && spent_ > 0 &&
+      spent_ + products > device_.options().submission_products) {
     segment().cut = true;
     close();
     open();

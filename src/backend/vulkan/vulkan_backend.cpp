@@ -11,23 +11,11 @@
 namespace caravan::vulkan {
 namespace {
 
-void require_runnable(const Assignment& assignment) {
-  const Program& program = *assignment.program;
-  for (const Weight& weight : program.weights) {
-    if (assignment.held(weight).empty() || gpu_multiplies(weight.type)) continue;
-    fail_as(ErrorKind::usage, "{} is in {}, which no GPU multiplies. Use --device cpu.",
-            weight.name, info(weight.type).name);
-  }
-  if (assignment.stage() == nullptr || assignment.stage()->layers.empty()) return;
-  for (const Axis& axis : program.axes) {
-    if (gpu_attends(axis.head_size)) continue;
-    fail_as(ErrorKind::usage, "heads of {} values cannot attend on a GPU. Use --device cpu.",
-            axis.head_size);
-  }
-}
-
 DeviceLayout possible_layout(const Assignment& assignment, const VulkanDevice& device) {
-  require_runnable(assignment);
+  const std::string unsupported = find_unsupported(*assignment.program, assignment.operations());
+  if (!unsupported.empty()) {
+    fail_as(ErrorKind::usage, "GPUs cannot run {}. Use --device cpu.", unsupported);
+  }
   DeviceLayout layout = lay_out_on_device(assignment, device.limits);
   if (!layout.obstacle.empty()) {
     fail_as(ErrorKind::does_not_fit, "on {}, {}", device.name, layout.obstacle);

@@ -46,6 +46,9 @@ struct VulkanOptions {
   bool integer_dot_products = true;
   bool subgroup_operations = true;
   Bytes largest_buffer{UINT64_MAX};
+  /// A prompt is cut into submissions of about so many multiply-adds, between which a desktop can
+  /// draw. The default is a frame's time at a million million a second.
+  uint64_t submission_products = uint64_t{1} << 34;
 };
 
 /// Tells a node's own lost device from a lost peer.

@@ -27,114 +27,110 @@ uint span_groups(uint format) {
 // A weight is scale · (code − zero) − minimum.
 int zero_of(uint format) {
   const uint type = type_of(format);
-  return type == q4_0 || type == q4_f32 ? 8 : type == q5_0 ? 16 : type == q3_k ? 4
-       : type == q6_k ? 32 : 0;
+  return type == q4_0 || type == q4_f32 ? 8 : type == q5_0 || type == mxfp4 ? 16
+       : type == q3_k ? 4 : type == q6_k ? 32 : 0;
 }
 
-// 32 columns of the thread's rows.
+// 32 columns of the thread's rows. Offsets count 16 bytes.
 struct Group {
   uint format;
-  uint block;   // In units of 16 bytes.
+  uint block;
+  uint words;   // The first of the thread's rows.
   uint span;    // Within the block.
   uint member;  // Within the span.
+  uint place;   // Within the block.
 };
 
 #define row_quad (thread % 8)
+#define word(g, index) slab_quads[g.words + 4 * (index)]
+#define short_field(g, index) slab_pairs[2 * g.block + 8 * (index) + row_quad]
 
 Group group_at(uint format, uint tile, uint span, uint member) {
-  const uint spans = block_groups(format) / span_groups(format);
-  const uint size =
-      is_float(format) ? 64 * small_bytes(format) : 2 * small_bytes(format) + 8 * word_count(format);
-  return Group(format, tile + span / spans * size, span % spans, member);
+  const uint members = span_groups(format);
+  const uint spans = block_groups(format) / members;
+  const uint fields = 2 * small_bytes(format);
+  const uint words = word_count(format);
+  const uint block = tile + span / spans * (is_float(format) ? 32 * fields : fields + 8 * words);
+  return Group(format, block, block + fields + row_quad / 4 * 4 * words + row_quad % 4, span % spans,
+               member, span % spans * members + member);
 }
 
-uint place_in_block(Group g) { return g.span * span_groups(g.format) + g.member; }
+const uint each_byte = 0x01010101u;
 
-uvec4 word(Group g, uint index) {
-  return slab_quads[g.block + 2 * small_bytes(g.format) + row_quad / 4 * 4 * word_count(g.format) +
-                    row_quad % 4 + 4 * index];
-}
-
-// `count` bits from each byte of a word.
-uvec4 bits(Group g, uint index, uint from, uint count) {
-  return word(g, index) >> from & ((1u << count) - 1) * 0x01010101u;
-}
-
-uvec4 nibbles(Group g, uint first, uint quad) { return bits(g, first + quad % 4, quad / 4 * 4, 4); }
-
-uvec2 short_field(Group g, uint index) { return slab_pairs[2 * g.block + 8 * index + row_quad]; }
-vec4 half_field(Group g, uint index) { return halves_of(short_field(g, index)); }
 uvec4 widened(uvec2 shorts) { return shorts.xxyy >> uvec4(0, 16, 0, 16) & 0xFFFFu; }
 
-uvec4 either(uvec4 a, uvec4 b, uvec4 mask) { return a ^ ((a ^ b) & mask); }
-
-uvec4 one_of_four(uint entries, uvec4 odd, uvec4 upper) {
-  const uvec4 each = (uvec4(entries) >> uvec4(0, 8, 16, 24) & 0xFFu) * 0x01010101u;
-  return either(either(each.xxxx, each.yyyy, odd), either(each.zzzz, each.wwww, odd), upper);
-}
-
-uvec4 byte_mask(uvec4 indices, uint bit) {
-  const uvec4 ones = indices >> bit & 0x01010101u;
-  return (ones << 8) - ones;
-}
-
-// Looks each byte up in a table of 16. GLSL has no byte shuffle, and selecting by bits takes less
-// time than a load for each weight.
-uvec4 look_up(uvec4 table, uvec4 indices) {
-  const uvec4 ones = byte_mask(indices, 0), twos = byte_mask(indices, 1);
-  const uvec4 fours = byte_mask(indices, 2);
-  return either(either(one_of_four(table.x, ones, twos), one_of_four(table.y, ones, twos), fours),
-                either(one_of_four(table.z, ones, twos), one_of_four(table.w, ones, twos), fours),
-                byte_mask(indices, 3));
-}
-
-// `iq4_values` and `mxfp4_values`, as bytes.
+// `iq4_values`, as bytes.
 const uvec4 iq4_table = uvec4(0xBFAD9881u, 0xF6EADDCFu, 0x26190D01u, 0x71594535u);
-const uvec4 mxfp4_table = uvec4(0x03020100u, 0x0C080604u, 0xFDFEFF00u, 0xF4F8FAFCu);
 
-// Codes 4 · quad to 4 · quad + 3 of each row, a signed byte each.
+bool is_iq4(uint format) { return type_of(format) == iq4_nl || type_of(format) == iq4_xs; }
+
+// An entry of that table. GLSL has no byte shuffle, so the shader keeps it in shared memory.
+uint iq4_code(uint index);
+
+uvec4 iq4_codes(uvec4 indices) {
+  uvec4 codes = uvec4(0);
+  [[unroll]] for (uint i = 0; i < 16; ++i) {
+    codes[i / 4] |= iq4_code(indices[i / 4] >> i % 4 * 8 & 15) << i % 4 * 8;
+  }
+  return codes;
+}
+
+// 16 plus `mxfp4_values`: three bits give 0, 1, 2, 3, 4, 6, 8 or 12, and the fourth is a sign.
+uvec4 mxfp4_codes(uvec4 indices) {
+  const uvec4 beyond_four = indices & (indices >> 2 & each_byte) * 3;
+  const uvec4 magnitudes =
+      (indices & 7 * each_byte) + beyond_four + (beyond_four & beyond_four << 1 & 2 * each_byte);
+  const uvec4 negative = (indices >> 3 & each_byte) * 15;
+  return (magnitudes ^ negative) + 16 * each_byte - negative;
+}
+
+// Codes 4 · quad to 4 · quad + 3 of each row, a signed byte each. They are made of some low bits and
+// some high bits from each byte of a word, each given as (word, first bit, bit count).
 uvec4 codes_of(Group g, uint quad) {
   const uint type = type_of(g.format);
-  const uint place = place_in_block(g);
-  if (type == q8_0) return word(g, quad);
-  if (type == q5_0 || type == q5_1) return nibbles(g, 1, quad) | bits(g, 0, quad, 1) << 4;
-  if (type == q2_k) return bits(g, 4 + 8 * g.span + quad, 2 * g.member, 2);
-  if (type == q3_k) {
-    return bits(g, 8 + 8 * g.span + quad, 2 * g.member, 2) | bits(g, quad, place, 1) << 2;
+  const uint in_span = 8 * g.span + quad;
+  uvec3 low = uvec3(4 * g.place + quad % 4, quad / 4 * 4, 4);
+  uvec3 high = uvec3(0);
+  if (type == q8_0) {
+    low = uvec3(quad, 0, 8);
+  } else if (type == q5_0 || type == q5_1) {
+    low.x += 1;
+    high = uvec3(0, quad, 1);
+  } else if (type == iq4_xs) {
+    low.x += 1;
+  } else if (type == q2_k) {
+    low = uvec3(4 + in_span, 2 * g.member, 2);
+  } else if (type == q3_k) {
+    low = uvec3(8 + in_span, 2 * g.member, 2);
+    high = uvec3(quad, g.place, 1);
+  } else if (type == q4_k) {
+    low = uvec3(3 + in_span, 4 * g.member, 4);
+  } else if (type == q5_k) {
+    low = uvec3(11 + in_span, 4 * g.member, 4);
+    high = uvec3(3 + quad, g.place, 1);
+  } else if (type == q6_k) {
+    low = uvec3(16 * g.span + g.member % 2 * 8 + quad, g.member / 2 * 4, 4);
+    high = uvec3(32 + in_span, 2 * g.member, 2);
   }
-  if (type == q4_k) return bits(g, 3 + 8 * g.span + quad, 4 * g.member, 4);
-  if (type == q5_k) {
-    return bits(g, 11 + 8 * g.span + quad, 4 * g.member, 4) | bits(g, 3 + quad, place, 1) << 4;
-  }
-  if (type == q6_k) {
-    return bits(g, 16 * g.span + g.member % 2 * 8 + quad, g.member / 2 * 4, 4) |
-           bits(g, 32 + 8 * g.span + quad, 2 * g.member, 2) << 4;
-  }
-  const uvec4 plain = nibbles(g, (type == iq4_xs ? 1 : 0) + 4 * place, quad);
-  if (type != iq4_nl && type != iq4_xs && type != mxfp4) return plain;
-  return look_up(type == mxfp4 ? mxfp4_table : iq4_table, plain);
-}
-
-// Q4_K's and Q5_K's multiplier of the scale (0) or of the minimum (1).
-vec4 six_bits(Group g, uint which) {
-  const uint shift = place_in_block(g) % 4 * 8;
-  const uvec4 own = word(g, which) >> shift;
-  const uvec4 late = (word(g, 2) >> shift + 4 * which & 15u) | (own >> 2 & 48u);
-  return vec4(g.span < 2 ? own & 63u : late);
+  uvec4 codes = word(g, low.x) >> low.y & ((1u << low.z) - 1) * each_byte;
+  if (high.z != 0) codes |= (word(g, high.x) >> high.y & ((1u << high.z) - 1) * each_byte) << low.z;
+  if (is_iq4(g.format)) codes = iq4_codes(codes);
+  if (type == mxfp4) codes = mxfp4_codes(codes);
+  return codes;
 }
 
 // Of the group's first or second 16 columns.
 void read_scales(Group g, uint side, out vec4 scale, out vec4 minimum) {
   const uint type = type_of(g.format);
   const uint shift = g.member % 2 * 16 + side * 8;
-  minimum = has_minimum(g.format) ? half_field(g, 1) : vec4(0);
+  minimum = has_minimum(g.format) ? halves_of(short_field(g, 1)) : vec4(0);
   if (type == q4_f32) {
     scale = uintBitsToFloat(slab_quads[g.block + row_quad]);
   } else if (type == mxfp4) {
     const uvec4 exponent = uvec4(slab_words[4 * g.block + row_quad]) >> uvec4(0, 8, 16, 24) & 0xFFu;
     scale = uintBitsToFloat(max(exponent, 1u) - 1u << 23);  // The two subnormal scales become 0.
   } else {
-    scale = half_field(g, 0);
+    scale = halves_of(short_field(g, 0));
   }
   if (type == q4_1 || type == q5_1) {
     minimum = -minimum;
@@ -149,14 +145,16 @@ void read_scales(Group g, uint side, out vec4 scale, out vec4 minimum) {
     const uvec4 high = word(g, 26) >> shift + 4 * g.span + g.member / 2 * 2 & 3u;
     scale *= vec4(low | high << 4) - 32;
   } else if (type == q4_k || type == q5_k) {
-    scale *= six_bits(g, 0);
-    minimum *= six_bits(g, 1);
+    // Six bits each. The last four groups have a nibble, and the bits that the first four leave.
+    const uint byte = g.place % 4 * 8;
+    const uvec4 scales = word(g, 0) >> byte, minimums = word(g, 1) >> byte, late = word(g, 2) >> byte;
+    scale *= vec4(g.span < 2 ? scales & 63u : (late & 15u) | (scales >> 2 & 48u));
+    minimum *= vec4(g.span < 2 ? minimums & 63u : (late >> 4 & 15u) | (minimums >> 2 & 48u));
   } else if (type == q6_k) {
     scale *= vec4(ivec4(word(g, 48 + 2 * g.span + g.member / 2) << 24 - shift) >> 24);
   } else if (type == iq4_xs) {
-    const uint place = place_in_block(g);
-    const uvec4 high = widened(short_field(g, 1)) >> 2 * place & 3u;
-    scale *= vec4((word(g, 0) >> 4 * place & 15u) | high << 4) - 32;
+    const uvec4 high = widened(short_field(g, 1)) >> 2 * g.place & 3u;
+    scale *= vec4((word(g, 0) >> 4 * g.place & 15u) | high << 4) - 32;
   }
 }
 

@@ -35,8 +35,14 @@ const uint task_tiles = matrix_places / slices;
 const uint own_tokens = chunk_tokens * places * 8 / threads;
 
 // First the tiled inputs as [input][block][token], and then the sums as [token][place][row].
-const uint panel_quads = chunk_tokens * places * 8;
-shared uvec4 panel[panel_quads];
+// IQ4's table follows the inputs, and tiled sums overwrite it: they take all 16 KiB that Vulkan
+// promises.
+const uint sum_quads = chunk_tokens * places * 8;
+const uint input_room = 768;
+const uint table_start = tiled ? input_room : sum_quads;
+shared uvec4 panel[tiled ? sum_quads : sum_quads + 16];
+
+uint iq4_code(uint index) { return panel[table_start + index].x; }
 
 vec4 sums[own_tokens];
 
@@ -159,10 +165,14 @@ void compute_sums() {
                      (expert * p.tiles + own_tile) * p.tile_stride) / 4;
   const uint size = item_quads(is_up ? up_format : first_format);
   [[unroll]] for (uint token = 0; token < own_tokens; ++token) sums[token] = vec4(0);
+  if (is_iq4(first_format) || is_iq4(up_format)) {
+    if (thread < 16) panel[table_start + thread].x = iq4_table[thread / 4] >> thread % 4 * 8 & 0xFFu;
+    barrier();
+  }
   if (tiled) {
-    const bool narrow = has_int8_input(first_format) && (!gated || has_int8_input(up_format));
-    const uint depth = (narrow ? 8 : 4) / input_count;
-    const uint second = panel_quads / 2;
+    const uint widest = max(item_quads(first_format), gated ? item_quads(up_format) : 0);
+    const uint depth = input_room / (input_count * chunk_tokens * widest);
+    const uint second = input_room / 2;
     for (uint begin = 0; begin < p.blocks; begin += depth) {
       const uint end = min(begin + depth, p.blocks);
       fill_panel(0, first_format, p.first.input_start, begin, end);

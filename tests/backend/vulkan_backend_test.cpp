@@ -1,0 +1,166 @@
+// What the Vulkan backend does besides arithmetic.
+
+#include <filesystem>
+
+#include "backend/arena.h"
+#include "backend/vulkan_rig.h"
+#include "engine/allocations.h"
+#include "os/files.h"
+#include "support/expect_error.h"
+#include "support/scratch_folder.h"
+
+namespace caravan {
+namespace {
+
+const TestTraits int8_traits{.type = WeightType::q8_0, .int8 = true};
+
+class VulkanNode : public OnLavapipe {
+ protected:
+  void start(const TestTraits& traits, CacheType cache = CacheType::f32) {
+    model.emplace(model_with(traits));
+    assignment = whole_assignment(*model, roomy(cache));
+    steps.emplace(*model->program, assignment.capacity);
+    backend = make_vulkan_backend(assignment, options);
+    model->load_into(*backend, assignment);
+  }
+
+  Rows run(const Step& step) {
+    embed_randomly(*backend, assignment, step);
+    run_alone(*backend, assignment, step);
+    return results_of(*backend, assignment, step);
+  }
+  Rows feed(Feed one) { return run(steps->next({&one, 1})); }
+
+  void TearDown() override {
+    backend.reset();
+    OnLavapipe::TearDown();
+  }
+
+  std::optional<TestModel> model;
+  Assignment assignment;
+  std::optional<StepMaker> steps;
+  std::unique_ptr<VulkanBackend> backend;
+};
+
+TEST_F(VulkanNode, DecodingReplaysOneSubmissionThatReadsEachByteOnce) {
+  start(int8_traits);
+  EXPECT_NE(read_file("/proc/self/maps", mebibytes(16)).find("khronos_validation"),
+            std::string::npos);
+  feed({0, 140});
+  constexpr uint64_t tokens = 5;
+  for (uint64_t i = 0; i < tokens; ++i) feed({0, 1});
+
+  const DeviceCounts counts = backend->counts(true);
+  EXPECT_EQ(counts.steps, tokens);
+  EXPECT_EQ(counts.submissions, tokens);
+  EXPECT_EQ(counts.recordings, 1);
+  // As docs/gpu-kernels.md lists them: for two layers, and for the last norm and the output.
+  EXPECT_EQ(counts.dispatches, tokens * (2 * 12 + 5));
+  EXPECT_EQ(counts.barriers, tokens * (2 * 9 + 5));
+  const uint64_t weights = 2 * 96 * (2 * 192 + 2 * 64 + 3 * 160) + 96 * round_up(101U, 32);
+  const uint64_t positions = 141 + 142 + 143 + 144 + 145;
+  EXPECT_EQ(counts.bytes_read, tokens * weights / 32 * 34 + positions * 2 * (2 * 64) * 4);
+}
+
+TEST_F(VulkanNode, OnlyLongStepsAreCut) {
+  options.submission_products = 1;
+  start(int8_traits);
+  feed({0, 40});
+  feed({0, 1});
+  EXPECT_EQ(backend->counts(false).submissions, 2 * 7 + 1) << "one for each product and attention";
+  EXPECT_EQ(backend->counts(true).submissions, 1);
+}
+
+TEST_F(VulkanNode, StepsAllocateNothing) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "a sanitizer counts the driver's own malloc too";
+#endif
+  ::unsetenv("VK_INSTANCE_LAYERS");  // The layer allocates.
+  start(int8_traits);
+  // Lavapipe finishes compiling a kernel at its first use.
+  for (const uint32_t count : {140, 3, 1}) feed({0, count});
+  for (const uint32_t count : {33, 1, 2, 5, 1, 9, 4, 6, 7, 8, 1}) {
+    const Step step = steps->next(std::array{Feed{1, count}});
+    embed_randomly(*backend, assignment, step);
+    const uint64_t before = allocation_count();
+    run_alone(*backend, assignment, step);
+    EXPECT_EQ(allocation_count(), before) << count << " tokens";
+  }
+}
+
+TEST_F(VulkanNode, PagesAreCopiedAndSwapped) {
+  start(int8_traits);
+  feed({0, 40});
+  const Step original = steps->next(std::array{Feed{0, 1}});
+  const Rows expected = run(original);
+
+  Step moved = original;
+  moved.page_tables = {steps->page_of(1, 0), steps->page_of(1, 1)};
+  EXPECT_FALSE(rows_agree(run(moved), expected, 0.01));
+  backend->copy_page(0, original.page_tables[0], moved.page_tables[0]);
+  std::vector<std::byte> page(backend->page_bytes(0).count);
+  EXPECT_EQ(page.size(), 2 * 2 * (2 * 32 * 32 * 4)) << "two layers of two heads";
+  backend->read_page(0, original.page_tables[1], page);
+  backend->write_page(0, moved.page_tables[1], page);
+  EXPECT_TRUE(rows_agree(run(moved), expected, 0));
+}
+
+TEST_F(VulkanNode, WeightsComeBackAsTheProcessorPacksThem) {
+  start({.type = WeightType::q8_0, .int8 = true, .biases = true, .experts = 4});
+  const std::unique_ptr<Backend> processor = reference_backend(assignment);
+  model->load_into(*processor, assignment);
+  for (uint32_t id = 0; id < model->stored.size(); ++id) {
+    for (const Piece& piece : pieces_of(assignment, WeightId{id})) {
+      const Weight& weight = model->program->weights[id];
+      std::vector<std::byte> expected(held_block_bytes(weight) * piece.blocks.size());
+      std::vector<std::byte> found = expected;
+      processor->arena()->read_packed(piece, expected.data());
+      backend->read_packed(piece, found.data());
+      ASSERT_TRUE(found == expected) << weight.name;
+    }
+  }
+}
+
+TEST_F(VulkanNode, ANanInTheValuesReachesTheLogitsThroughAnyCache) {
+  for (const CacheType cache : {CacheType::f16, CacheType::q8, CacheType::fp8}) {
+    start({.type = WeightType::q8_0, .int8 = true, .head_size = 48}, cache);
+    const auto& weights = model->program->weights;
+    const size_t id =
+        std::ranges::find(weights, "blk.0.attn_v.weight", &Weight::name) - weights.begin();
+    model->stored.at(id)[1] = std::byte{0x7E};  // The first block's scale.
+    model->load_into(*backend, assignment);
+    EXPECT_FALSE(backend->digest(feed({0, 1})[0], 0, false).finite) << static_cast<int>(cache);
+  }
+}
+
+TEST_F(VulkanNode, ADamagedPipelineCacheIsReplaced) {
+  const ScratchFolder folder;
+  options.cache_folder = folder.path_of("pipelines");
+  assignment = whole_assignment(model_with({}), {32, 1, 1, 1, CacheType::f32});
+  make_vulkan_backend(assignment, options);
+  const std::filesystem::path file = *std::filesystem::directory_iterator(options.cache_folder);
+  const std::string saved = read_file(file, mebibytes(64));
+  std::string damaged = saved;
+  damaged.back() ^= 1;
+  folder.write("pipelines" / file.filename(), damaged);
+  make_vulkan_backend(assignment, options);
+  EXPECT_NE(read_file(file, mebibytes(64)), damaged);
+
+  options.cache_folder = file / "below a file";
+  EXPECT_NO_THROW(make_vulkan_backend(assignment, options));
+}
+
+TEST_F(VulkanNode, SaysWhatItCannotDo) {
+  EXPECT_TRUE(fails_with([&] { start({.head_size = 6, .rotated = 6}); }, {"6", "--device cpu"}));
+  options.largest_buffer = kibibytes(64);
+  EXPECT_TRUE(fails_with([&] { start({}); }, {"64.0 KiB", "smaller batches"}));
+  options.device = 99;
+  EXPECT_TRUE(fails_with([&] { start({}); }, {"vulkan:99", "--device list"}));
+}
+
+TEST_F(VulkanNode, MeasuresItsBandwidth) {
+  EXPECT_GT(measure_vulkan_device(options).bytes_read, 0);
+}
+
+}  // namespace
+}  // namespace caravan
