@@ -26,7 +26,7 @@ pytest_marks = not slow
 
 .NOTPARALLEL:
 .PHONY: all demo test test-all test-unit test-arm test-cli test-sanitize test-threads lint \
-	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
+	test-shaders lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
 all:
 	@scripts/packages install build $(installed_mpis)
@@ -41,7 +41,7 @@ demo: all
 test: test-unit test-arm test-cli test-sanitize
 
 test-all: pytest_marks =
-test-all: test test-threads
+test-all: test test-threads test-shaders
 
 test-unit: test-build
 	ctest --preset test -j $(JOBS)
@@ -64,6 +64,9 @@ test-threads: test-packages
 	cmake --preset threads
 	cmake --build --preset threads -j $(UNITY_JOBS)
 	$(fixed_addresses) ctest --preset threads -j $(JOBS)
+
+test-shaders: test-build
+	build/tests/test_backend --gtest_also_run_disabled_tests --gtest_filter='Vulkan*'
 
 lint: lint-quick tidy
 

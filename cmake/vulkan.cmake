@@ -8,12 +8,11 @@ set(shader_folder ${PROJECT_SOURCE_DIR}/src/backend/vulkan/shaders)
 file(GLOB shader_parts CONFIGURE_DEPENDS ${shader_folder}/*.glsl ${shader_folder}/*.h)
 set(spirv_folder ${PROJECT_BINARY_DIR}/generated)
 
-# Unoptimised, since that keeps functions whole and the modules small. Drivers inline them once the
-# specialisation constants have removed most branches.
+# Optimising here halves the time that Mesa takes for each product's pipeline.
 macro(caravan_spirv module name)
   add_custom_command(
     OUTPUT ${spirv_folder}/${module}.spirv
-    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -Werror -mfmt=c ${ARGN}
+    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=c ${ARGN}
             -o ${spirv_folder}/${module}.spirv ${shader_folder}/${name}.comp
     DEPENDS ${shader_folder}/${name}.comp ${shader_parts})
   list(APPEND spirv_files ${spirv_folder}/${module}.spirv)

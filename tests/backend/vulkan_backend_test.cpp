@@ -16,9 +16,9 @@ const TestTraits int8_traits{.type = WeightType::q8_0, .int8 = true};
 
 class VulkanNode : public OnLavapipe {
  protected:
-  void start(const TestTraits& traits, CacheType cache = CacheType::f32) {
+  void start(const TestTraits& traits, const Capacity& capacity = roomy(CacheType::f32)) {
     model.emplace(model_with(traits));
-    assignment = whole_assignment(*model, roomy(cache));
+    assignment = whole_assignment(*model, capacity);
     steps.emplace(*model->program, assignment.capacity);
     backend = make_vulkan_backend(assignment, options);
     model->load_into(*backend, assignment);
@@ -54,7 +54,7 @@ TEST_F(VulkanNode, DecodingReplaysOneSubmissionThatReadsEachByteOnce) {
   EXPECT_EQ(counts.steps, tokens);
   EXPECT_EQ(counts.submissions, tokens);
   EXPECT_EQ(counts.recordings, 1);
-  // As docs/gpu-kernels.md lists them: for two layers, and for the last norm and the output.
+  // As docs/gpu-kernels.md lists them: for two layers, and once for each token.
   EXPECT_EQ(counts.dispatches, tokens * (2 * 12 + 5));
   EXPECT_EQ(counts.barriers, tokens * (2 * 9 + 5));
   const uint64_t weights = 2 * 96 * (2 * 192 + 2 * 64 + 3 * 160) + 96 * round_up(101U, 32);
@@ -106,7 +106,8 @@ TEST_F(VulkanNode, PagesAreCopiedAndSwapped) {
 }
 
 TEST_F(VulkanNode, WeightsComeBackAsTheProcessorPacksThem) {
-  start({.type = WeightType::q8_0, .int8 = true, .biases = true, .experts = 4});
+  start({.type = WeightType::q8_0, .int8 = true, .biases = true, .experts = 4},
+        {32, 1, 1, 1, CacheType::f32});
   const std::unique_ptr<Backend> processor = reference_backend(assignment);
   model->load_into(*processor, assignment);
   for (uint32_t id = 0; id < model->stored.size(); ++id) {
@@ -123,7 +124,7 @@ TEST_F(VulkanNode, WeightsComeBackAsTheProcessorPacksThem) {
 
 TEST_F(VulkanNode, ANanInTheValuesReachesTheLogitsThroughAnyCache) {
   for (const CacheType cache : {CacheType::f16, CacheType::q8, CacheType::fp8}) {
-    start({.type = WeightType::q8_0, .int8 = true, .head_size = 48}, cache);
+    start({.type = WeightType::q8_0, .int8 = true, .head_size = 48}, {32, 1, 1, 1, cache});
     const auto& weights = model->program->weights;
     const size_t id =
         std::ranges::find(weights, "blk.0.attn_v.weight", &Weight::name) - weights.begin();

@@ -40,12 +40,13 @@ TEST_F(VulkanModel, RaggedSizesLayerNormsAndBiasesWithoutSubgroups) {
         conversation, float_tolerance);
 }
 
-TEST_F(VulkanModel, WindowsSinksCapsAndMoreNorms) {
+TEST_F(VulkanModel, WindowsSinksCapsMoreNormsAndReorderedColumns) {
   check({.heads = 11,
          .kv_heads = 1,
          .attention = {40, 0.5, 3, true},
          .head_norms = true,
-         .late_norms = true},
+         .late_norms = true,
+         .reordered = true},
         conversation, float_tolerance);
 }
 
@@ -63,8 +64,6 @@ TEST_F(VulkanModel, Experts) {
   check({.hidden = 32, .experts = 130, .normalizes_experts = false}, short_conversation,
         float_tolerance);
 }
-
-TEST_F(VulkanModel, ReorderedColumns) { check({.reordered = true}, conversation, float_tolerance); }
 
 TEST_F(VulkanModel, Int8Activations) {
   check({.type = WeightType::q8_0, .int8 = true}, conversation, rounded_tolerance);

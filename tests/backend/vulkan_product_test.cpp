@@ -9,7 +9,6 @@ namespace {
 constexpr uint32_t product_rows = 150;
 // So many that the few-token kernel's threads take different numbers of blocks.
 constexpr uint32_t product_columns = 768;
-constexpr Capacity product_capacity{64, 1, 40, 40, CacheType::f16};
 
 // Multiplies the embedding by a matrix of each type, as gate and up if there are two.
 Program bare_product(const std::vector<WeightType>& types, bool int8,
@@ -40,6 +39,11 @@ Script steps_of(const std::vector<uint32_t>& token_counts) {
   return script;
 }
 
+// No larger than need be, since that spares compiling kernels.
+Capacity capacity_for(const std::vector<uint32_t>& rising_counts) {
+  return {64, 1, rising_counts.back(), rising_counts.back(), CacheType::f16};
+}
+
 class VulkanProduct : public OnLavapipe {
  protected:
   // Random bits give rows of very different sizes, so each is judged by its own weights. Sums of
@@ -56,8 +60,7 @@ class VulkanProduct : public OnLavapipe {
     for (size_t i = 0; i < weights.size(); ++i) {
       allowed[i / product_columns] += 2e-6 * std::fabs(weights[i]);
     }
-    Capacity capacity = product_capacity;
-    capacity.step_tokens = capacity.step_outputs = token_counts.back();
+    const Capacity capacity = capacity_for(token_counts);
     const Script script = steps_of(token_counts);
     const Rows expected = run_script(model, capacity, script, {reference_backend});
     const Rows found = run_script(model, capacity, script, {on_vulkan(options)});
@@ -72,8 +75,9 @@ class VulkanProduct : public OnLavapipe {
   void check_program(const Program& program, const std::vector<uint32_t>& token_counts) {
     const TestModel model(std::make_shared<Program>(program));
     const Script script = steps_of(token_counts);
-    EXPECT_TRUE(rows_agree(run_script(model, product_capacity, script, {on_vulkan(options)}),
-                           run_script(model, product_capacity, script, {reference_backend}), 1e-4));
+    const Capacity capacity = capacity_for(token_counts);
+    EXPECT_TRUE(rows_agree(run_script(model, capacity, script, {on_vulkan(options)}),
+                           run_script(model, capacity, script, {reference_backend}), 1e-4));
   }
 };
 
@@ -95,10 +99,11 @@ TEST_F(VulkanProduct, NeedsNoIntegerDotProducts) {
   check_type(WeightType::q5_0, false, {1});
 }
 
-// Compiling 150 pipelines takes minutes.
+// Compiling 150 pipelines takes minutes, so only `make test-shaders` runs this.
 TEST_F(VulkanProduct, DISABLED_EveryTypeInEveryKernel) {
   for (const WeightTypeInfo& format : weight_types()) {
     if (!gpu_multiplies(format.type)) continue;
+    options.integer_dot_products = true;
     check_type(format.type, false, {1, 7, 37});
     if (!format.quantized()) continue;
     for (const bool dots : {true, false}) {
