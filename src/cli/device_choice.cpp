@@ -18,11 +18,11 @@ using Devices = std::vector<VulkanDevice>;
 constexpr uint32_t max_device_index = 255;
 constexpr const char* see_the_list = "See `caravan --device list`, or use --device cpu.";
 
-[[noreturn]] void reject_devices(const std::string& text) {
+[[noreturn]] void reject_devices(const char* source, const std::string& text) {
   fail_as(ErrorKind::usage,
-          "--device got \"{}\", but takes auto, cpu, list, vulkan, cuda, or a list such as "
+          "{} got \"{}\", but takes auto, cpu, list, vulkan, cuda, or a list such as "
           "vulkan:0,1 or cpu,cuda:0, in which cpu comes first.",
-          printable(text));
+          source, printable(text));
 }
 
 // Takes a leading `word` off the text.
@@ -33,7 +33,7 @@ bool take_word(std::string_view& text, std::string_view word) {
 }
 
 // Also as llama.cpp has it: "CUDA0,CUDA1", "Vulkan1" and "none".
-void parse_devices(const std::string& text, DeviceChoice& choice) {
+void parse_devices(const char* source, const std::string& text, DeviceChoice& choice) {
   std::string plain = ascii_lower(text);
   std::erase(plain, ' ');
   choice = {.count = choice.count};
@@ -44,16 +44,16 @@ void parse_devices(const std::string& text, DeviceChoice& choice) {
   choice.with_cpu = take_word(rest, "cpu,");
   choice.kind = rest.starts_with("cuda") ? Kind::cuda : Kind::vulkan;
   const std::string_view word = choice.kind == Kind::cuda ? "cuda" : "vulkan";
-  if (!rest.starts_with(word)) reject_devices(text);
+  if (!rest.starts_with(word)) reject_devices(source, text);
   if (rest == word) return;
   do {
     if (take_word(rest, word)) take_word(rest, ":");
     uint32_t& index = choice.indices.emplace_back();
     const auto number = std::from_chars(rest.data(), rest.data() + rest.size(), index);
-    if (number.ec != std::errc() || index > max_device_index) reject_devices(text);
+    if (number.ec != std::errc() || index > max_device_index) reject_devices(source, text);
     rest.remove_prefix(number.ptr - rest.data());
   } while (take_word(rest, ","));
-  if (!rest.empty()) reject_devices(text);
+  if (!rest.empty()) reject_devices(source, text);
 }
 
 // Loading drivers takes a tenth of a second or more, which a machine without cards is spared. A
@@ -139,7 +139,13 @@ Devices named_devices(const DeviceChoice& choice, const VulkanDevices& found) {
 void add_device_flags(Flags& flags, DeviceChoice& choice, NodeOptions& node) {
   flags.value("--device", "auto|cpu|vulkan[:I,...]|cuda[:I,...]",
               "Where this machine computes; `list` prints its devices (default: auto, its cards)",
-              [&choice](const std::string& text) { parse_devices(text, choice); });
+              [&choice](const std::string& text) { parse_devices("--device", text, choice); });
+  flags.then([&] {
+    const char* usual = std::getenv("CARAVAN_DEVICE");
+    if (usual != nullptr && *usual != '\0' && !flags.given("--device")) {
+      parse_devices("CARAVAN_DEVICE", usual, choice);
+    }
+  });
   flags.value("--gpu-memory-utilization", "PART",
               "The most to take of each GPU's whole memory, as in 0.9 (default: all that is free)",
               [&node](const std::string& text) {

@@ -103,7 +103,8 @@ bool spreads_unmeasured(const Program& program, std::span<const NodeResources> n
   return one_host && is_small(program, local ? small_for_local_nodes : small_for_workers);
 }
 
-// The options' memory is for the coordinator and the nodes that it forked, together.
+// The options' memory is for the coordinator and the nodes that it forked, together. A card has as
+// much again.
 void add_own_limits(std::vector<NodeResources>& nodes, const EngineOptions& options) {
   if (!nodes[0].is_card()) nodes[0].overhead += options.reserved;
   nodes[0].spare |= options.cpu_is_spare && has_gpus(nodes);
@@ -113,7 +114,7 @@ void add_own_limits(std::vector<NodeResources>& nodes, const EngineOptions& opti
   }
   if (!options.memory) return;
   for (NodeResources& node : nodes) {
-    if (&node == nodes.data() || node.is_local())
+    if ((&node == nodes.data() || node.is_local()) && !node.is_card())
       node.pools.push_back({"--memory", *options.memory});
   }
 }

@@ -10,6 +10,9 @@ from gpus import Gpus
 from lab import Lab, shared_data
 from workers import Workers
 
+# A developer's own card would change the bits that the tests expect.
+os.environ["CARAVAN_DEVICE"] = "cpu"
+
 
 @pytest.fixture(scope="session")
 def caravan() -> Caravan:

@@ -133,6 +133,7 @@ def test_the_flags_that_place_layers(gpus: Gpus, model: Path) -> None:
     second = placed("--device", "CUDA1", "--gpu-memory-utilization", 0.25)
     assert layers(second) == [("vulkan:1", 4)]
     assert second["nodes"][0]["budget_bytes"] == 1024 * MEBIBYTE
+    assert layers(placed("--device", "cuda:0", "--memory", "140M")) == [("vulkan:0", 4)]
     assert layers(placed("-ngl", 0)) == [("cpu", 4)]
     assert layers(placed("--local", 2)) == [("cpu", 4)] * 2
 

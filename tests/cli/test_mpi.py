@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 from caravan_program import ROOT, Caravan
+from gpus import Gpus
 from lab import MPIS, Lab
 from tiny_models import write_model
 
@@ -299,3 +300,11 @@ def test_escapes_are_expanded_on_request(
     assert (
         caravan.json("tokenize", "-m", model, "-p", r"a\n\x41\\n\q\xZZ\x4", *flags)["text"] == text
     )
+
+
+@pytest.mark.slow
+def test_each_rank_takes_a_gpu(caravan: Caravan, gpus: Gpus, mpi: str, model: Path) -> None:
+    options = ("run", *greedy(model), "-c", 64, "--kv-cache-dtype", "f32", "--split", "tensor")
+    result = ranks(gpus.add_renderers(2), mpi, 2).json(*options, "--device", "vulkan:0,1")
+    assert [node["device"] for node in result["nodes"]] == ["vulkan:0", "vulkan:1"]
+    assert result["tokens"] == caravan.json(*options)["tokens"]

@@ -67,6 +67,7 @@ class Gpus:
         return {
             "VK_ICD_FILENAMES": drivers,
             "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation" if self.validates else "",
+            "CARAVAN_DEVICE": "",
             "NODEVICE_SELECT": "1",
             "LP_NUM_THREADS": "2",
             "XDG_CACHE_HOME": str(self._cache),
