@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/near_names.h"
 #include "cli/device_list.h"
+#include "cli/examples.h"
 #include "cli/terminal.h"
 #include "kernels/kernel_set.h"
 
@@ -34,6 +36,7 @@ void add_option(CLI::App& command, Flag& flag) {
 
 void add_command(CLI::App& app, const Command& row, Action& chosen) {
   CLI::App& command = *app.add_subcommand(row.name, row.help);
+  command.footer(examples_for(row.name));
   const auto flags = std::make_shared<Flags>();
   command.callback([flags, action = row.declare(*flags), &chosen] {
     flags->settle();
@@ -58,6 +61,45 @@ bool asks_for_list(const std::vector<std::string>& arguments, const std::string&
          std::ranges::adjacent_find(arguments, is_request) != arguments.end();
 }
 
+[[noreturn]] void refuse_command(const std::string& word, std::span<const Command> commands,
+                                 const CLI::App& app) {
+  if (word.empty()) fail_as(ErrorKind::usage, "give a command.\n\n{}", app.help());
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) names.emplace_back(command.name);
+  names.emplace_back("--version");
+  const std::string guess = did_you_mean(word, names);
+  fail_as(ErrorKind::usage, "there is no command \"{}\".{}", printable(word),
+          guess.empty() ? "\n\n" + app.help() : guess);
+}
+
+// Before any other complaint: a mistyped flag is also why a required one is missing.
+void refuse_unknown_flags(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    for (const std::string& name : option->get_snames()) names.push_back("-" + name);
+  }
+  if (command.get_name() == "run") names.emplace_back("--version");
+  for (const std::string& word : command.remaining()) {
+    if (!word.starts_with('-') || word == "--") continue;
+    const std::string flag = word.substr(0, word.find('='));
+    fail_as(ErrorKind::usage, "`{0}` has no flag {1}.{2} See `caravan {0} --help`.",
+            command.get_name(), printable(flag),
+            did_you_mean(flag, std::vector<std::string_view>(names.begin(), names.end())));
+  }
+}
+
+// The parser has read -temp as `-t emp`, and its own complaint would puzzle.
+void refuse_missing_dash(const CLI::App& command, std::span<const std::string> arguments) {
+  for (const std::string& word : arguments) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag.size() > 2 && flag[0] == '-' && flag[1] != '-' &&
+        command.get_option_no_throw("-" + flag) != nullptr) {
+      fail_as(ErrorKind::usage, "{0} lacks a dash. Did you mean -{0}?", flag);
+    }
+  }
+}
+
 }  // namespace
 
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
@@ -70,28 +112,35 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
   CLI::App app("Runs large language models on the machines that you already own.", "caravan");
   app.set_version_flag("--version", "caravan " CARAVAN_VERSION);
   app.require_subcommand(1);
-  app.footer("Example: caravan run -m HuggingFaceTB/SmolLM2-135M-Instruct --chat -p \"Hello!\"");
+  app.footer(examples_for(""));
   for (const Command& command : commands) add_command(app, command, chosen);
 
+  if (arguments.size() > 1 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "-h" || first == "--help" || first == "help") return printing(app.help());
   if (first.starts_with('-') && first != "--version") arguments.insert(arguments.begin(), "run");
   const auto named = [&](CLI::App* command) { return command->check_name(first); };
   if (!first.starts_with('-') && app.get_subcommands(named).empty()) {
-    fail_as(ErrorKind::usage, "{}.\n\n{}",
-            first.empty() ? "give a command"
-                          : fmt::format("there is no command \"{}\"", printable(first)),
-            app.help());
+    refuse_command(first, commands, app);
   }
   const std::string command = arguments[0];
-  std::ranges::reverse(arguments);
+  const auto explain_slips = [&] {
+    for (const CLI::App* parsed : app.get_subcommands()) {
+      refuse_missing_dash(*parsed, arguments);
+      refuse_unknown_flags(*parsed);
+    }
+  };
   try {
-    app.parse(arguments);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::usage) explain_slips();
+    throw;
   } catch (const CLI::CallForHelp&) {
     return printing(app.help());
   } catch (const CLI::CallForVersion& version) {
     return printing(fmt::format("{}\n", version.what()));
   } catch (const CLI::ParseError& error) {
+    explain_slips();
     fail_as(ErrorKind::usage, "{}. See `caravan {} --help`.", printable(error.what(), 300),
             command);
   }

@@ -19,6 +19,7 @@ namespace {
 
 constexpr Command commands[] = {
     {"run", "Continues a text (the default command)", declare_run},
+    {"chat", "Holds a conversation in the terminal", declare_chat},
     {"serve", "Answers OpenAI's API over HTTP", declare_serve},
     {"tokenize", "Prints a text's token ids", declare_tokenize},
     {"perplexity", "Scores a text as llama-perplexity does", declare_perplexity},
@@ -29,7 +30,11 @@ constexpr Command commands[] = {
     {"nodes", "Checks workers: their resources, links and test hash", declare_nodes},
     {"inspect", "Says what a file is", declare_inspect},
     {"pull", "Downloads a model", declare_pull},
+    {"list", "Shows the downloaded models", declare_list},
+    {"remove", "Deletes a downloaded model", declare_remove},
     {"quantize", "Writes a quantized GGUF file", declare_quantize},
+    {"manual", "Prints the man page", declare_manual},
+    {"completions", "Prints a script that lets a shell complete commands", declare_completions},
 };
 
 struct Ending {
@@ -106,6 +111,8 @@ int run_own_part(std::string_view program, const std::vector<std::string>& argum
 }
 
 }  // namespace
+
+std::span<const Command> all_commands() { return commands; }
 
 void Output::text(std::string_view text) const {
   if (!json_) print_answer(text);

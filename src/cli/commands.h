@@ -46,6 +46,7 @@ Action make_action(Flags& flags, void (*declare)(Flags&, Options&),
 
 // Each adds its command's flags. The table in commands.cpp names them.
 Action declare_run(Flags& flags);
+Action declare_chat(Flags& flags);
 Action declare_serve(Flags& flags);
 Action declare_tokenize(Flags& flags);
 Action declare_perplexity(Flags& flags);
@@ -53,10 +54,14 @@ Action declare_bench(Flags& flags);
 Action declare_plan(Flags& flags);
 Action declare_inspect(Flags& flags);
 Action declare_pull(Flags& flags);
+Action declare_list(Flags& flags);
+Action declare_remove(Flags& flags);
 Action declare_quantize(Flags& flags);
 Action declare_worker(Flags& flags);
 Action declare_key(Flags& flags);
 Action declare_nodes(Flags& flags);
+Action declare_manual(Flags& flags);
+Action declare_completions(Flags& flags);
 
 /// The whole program, which was started by the path `program`. Returns its exit status.
 int run_command_line(std::string_view program, const std::vector<std::string>& arguments);

@@ -3,9 +3,7 @@
 #include "cli/ranks.h"
 #include "cli/worker_search.h"
 #include "comm/local_cluster.h"
-#include "comm/tcp/mixed_cluster.h"
-#include "node/loading_memory.h"
-#include "node/worker.h"
+#include "engine/start_nodes.h"
 
 namespace caravan {
 
@@ -30,20 +28,12 @@ void add_peer_timeout_flag(Flags& flags, std::chrono::milliseconds& timeout) {
 
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
   if (rank_count() > 1) return cluster_of_ranks(launch);
-  std::vector<ServeJob> forked;
-  while (forked.size() + 1 < launch.local_nodes) {
-    NodeOptions own = node;
-    if (!launch.gpus.empty()) {
-      own.gpu = launch.gpus[forked.size()];
-      // They only pack weights, while loading.
-      own.threads = std::min(own.threads, receiving_buffers);
-    }
-    forked.emplace_back([own](Membership& membership) { serve_job(membership, own); });
-  }
-  if (!launch.workers.any()) return std::make_unique<LocalCluster>(forked, launch.peer_timeout);
+  if (!launch.workers.any())
+    return start_nodes(launch.local_nodes, node, {}, {}, launch.peer_timeout, launch.gpus);
   const Key key = find_key(launch.workers.key_file);
-  return make_mixed_cluster(forked, list_workers(launch.workers, key, launch.peer_timeout), key,
-                            launch.peer_timeout);
+  return start_nodes(launch.local_nodes, node,
+                     list_workers(launch.workers, key, launch.peer_timeout), key,
+                     launch.peer_timeout, launch.gpus);
 }
 
 }  // namespace caravan

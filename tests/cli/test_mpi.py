@@ -16,14 +16,9 @@ from typing import Any
 import pytest
 from caravan_program import ROOT, Caravan
 from gpus import Gpus
-from lab import MPIS, Lab
+from lab import LAUNCHER_FLAGS, MPIS, Lab
 from tiny_models import write_model
 
-LAUNCHER_FLAGS = {
-    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader"
-    " --mca pml ob1 --mca oob_tcp_if_include lo".split(),
-    "mpich": "-hosts localhost -genv UCX_TLS sm,self".split(),
-}
 PATIENT = ("--peer-timeout", 60)
 
 
@@ -300,6 +295,13 @@ def test_escapes_are_expanded_on_request(
     assert (
         caravan.json("tokenize", "-m", model, "-p", r"a\n\x41\\n\q\xZZ\x4", *flags)["text"] == text
     )
+
+
+def test_ranks_hold_a_chat(caravan: Caravan, mpi: str, model: Path) -> None:
+    options = ("chat", "-m", model, "--temp", 0, "-n", 8, "--ignore-eos", *PATIENT)
+    done = ranks(caravan, mpi, 3).run(*options, input="one\ntwo\n/reload\n")
+    assert done.stdout.startswith(caravan.run(*options, input="one\ntwo\n").stdout)
+    assert done.returncode == 1 and "launch it again" in done.stderr
 
 
 @pytest.mark.slow

@@ -116,6 +116,7 @@ TEST(LlamaCpp, ItsNameBringsEscapesEchoAndTimings) {
 
 TEST(LlamaCpp, ChoosesBetweenTextAndChat) {
   EXPECT_EQ(translated("llama-cli -m M -sys S"), "chat -m M --system S");
+  EXPECT_EQ(translated("llama-cli -sysf F", {{"F", "S\r\n"}}), "chat --system S");
   EXPECT_EQ(translated("llama-cli -m M -p S -cnv"), "chat -m M --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -sys S -st"), "run -m M -p Q --chat --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -no-cnv --chat-template chatml"), "run -m M -p Q");
@@ -172,6 +173,8 @@ TEST(Mlc, SamplesAsItsFolderSays) {
   EXPECT_EQ(
       translated("caravan chat a/b --overrides context_window_size=99;opt=O2", files),
       "chat --temp 0.7 --top-k 0 --min-p 0 --temperature-last false --ctx-size 99 --model a/b");
+  const FakeFiles damaged{{"a/b/mlc-chat-config.json", R"({"top_p": "n/a"})"}};
+  EXPECT_TRUE(fails_with([&] { translate_line("mlc_llm chat a/b", damaged); }, {"top_p", "n/a"}));
   EXPECT_EQ(translated("mlc_llm chat HF://o/r"), "chat --model HF://o/r");
 }
 
@@ -201,6 +204,7 @@ TEST(Aphrodite, NotesHoldNoKey) {
 TEST(Refusals, NameTheFlagAndTheCure) {
   EXPECT_TRUE(is_refused("caravan -m M -p hi --lora A", {"--lora A", "Merge"}));
   EXPECT_TRUE(is_refused("llama-cli --rope-freq-scale 0.5", {"--rope-freq-scale 0.5", "output"}));
+  EXPECT_TRUE(is_refused("llama-cli -hft secret", {"-hft is not supported", "HF_TOKEN"}));
   EXPECT_TRUE(is_refused("llama-cli --cfg-scale 2", {"--cfg-scale 2"}));
   EXPECT_TRUE(is_refused("llama-server -ctv q4_0", {"-ctv q4_0", "q8_0"}));
   EXPECT_TRUE(is_refused("llama-cli -m M -mu U", {"-mu", "llama.cpp"}));
