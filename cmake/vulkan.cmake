@@ -12,8 +12,8 @@ set(spirv_folder ${PROJECT_BINARY_DIR}/generated)
 macro(caravan_spirv module name)
   add_custom_command(
     OUTPUT ${spirv_folder}/${module}.spirv
-    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=c ${ARGN}
-            -o ${spirv_folder}/${module}.spirv ${shader_folder}/${name}.comp
+    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=c -I ${PROJECT_SOURCE_DIR}/src
+            ${ARGN} -o ${spirv_folder}/${module}.spirv ${shader_folder}/${name}.comp
     DEPENDS ${shader_folder}/${name}.comp ${shader_parts})
   list(APPEND spirv_files ${spirv_folder}/${module}.spirv)
   string(APPEND spirv_arrays "constexpr uint32_t ${module}[] =\n#include \"${module}.spirv\"\n;\n")
@@ -60,4 +60,9 @@ set_source_files_properties(${spirv_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 
 if(CARAVAN_TESTS)
   target_sources(test_backend PRIVATE tests/engine/allocations.cpp)
+  if(CARAVAN_SANITIZE)
+    # These differ from the others only in their shaders, which no sanitizer sees.
+    set_tests_properties(backend PROPERTIES ENVIRONMENT
+                         "GTEST_FILTER=-VulkanProduct.*:VulkanModel.Every*:VulkanModel.TheLargest*")
+  endif()
 endif()

@@ -124,7 +124,8 @@ TEST_F(VulkanNode, WeightsComeBackAsTheProcessorPacksThem) {
 
 TEST_F(VulkanNode, ANanInTheValuesReachesTheLogitsThroughAnyCache) {
   for (const CacheType cache : {CacheType::f16, CacheType::q8, CacheType::fp8}) {
-    start({.type = WeightType::q8_0, .int8 = true, .head_size = 48}, {32, 1, 1, 1, cache});
+    start({.type = WeightType::q8_0, .int8 = true, .heads = 6, .kv_heads = 1, .head_size = 48},
+          {32, 1, 1, 1, cache});
     const auto& weights = model->program->weights;
     const size_t id =
         std::ranges::find(weights, "blk.0.attn_v.weight", &Weight::name) - weights.begin();

@@ -51,7 +51,7 @@ TEST_F(VulkanModel, WindowsSinksCapsMoreNormsAndReorderedColumns) {
 }
 
 TEST_F(VulkanModel, TheLargestHeadsWithoutRotation) {
-  check({.heads = 2,
+  check({.heads = 3,
          .kv_heads = 1,
          .head_size = max_head_size,
          .rotated = 0,
@@ -72,7 +72,7 @@ TEST_F(VulkanModel, Int8Activations) {
 TEST_F(VulkanModel, EveryCacheType) {
   for (const CacheType cache : {CacheType::f16, CacheType::q8, CacheType::fp8}) {
     SCOPED_TRACE(static_cast<int>(cache));
-    check({.head_size = 48}, short_conversation, 0.005, cache);
+    check({.heads = 6, .kv_heads = 1, .head_size = 48}, short_conversation, 0.005, cache);
   }
 }
 

@@ -1,7 +1,7 @@
 #version 450
 // `AddScaled`, and the sum of each token's experts. A thread has four values.
 
-#include "common.glsl"
+#include "backend/vulkan/shaders/common.glsl"
 
 layout(push_constant) uniform Parameters { AddParameters p; };
 

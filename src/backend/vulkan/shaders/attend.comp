@@ -3,8 +3,8 @@
 // the query heads of one KV head, which share every load from the cache. It takes 128 positions at
 // a time: each thread scores one, and then each adds up four dimensions of some of their values.
 
-#include "common.glsl"
-#include "cache.glsl"
+#include "backend/vulkan/shaders/common.glsl"
+#include "backend/vulkan/shaders/cache.glsl"
 
 layout(push_constant) uniform Parameters { AttendParameters p; };
 

@@ -5,7 +5,7 @@
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #endif
 
-#include "parameters.h"
+#include "backend/vulkan/shaders/parameters.h"
 
 layout(local_size_x = threads) in;
 

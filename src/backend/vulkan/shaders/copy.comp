@@ -1,7 +1,7 @@
 #version 450
 // `Dispatch`, `Reorder` and `KeepOutputs`. A thread moves a word.
 
-#include "common.glsl"
+#include "backend/vulkan/shaders/common.glsl"
 
 layout(push_constant) uniform Parameters { CopyParameters p; };
 

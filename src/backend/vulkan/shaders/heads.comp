@@ -3,9 +3,9 @@
 // values. A workgroup has one head of one token, and each thread four of its dimensions.
 
 #define SLAB_ACCESS
-#include "common.glsl"
-#include "cache.glsl"
-#include "sum.glsl"
+#include "backend/vulkan/shaders/common.glsl"
+#include "backend/vulkan/shaders/cache.glsl"
+#include "backend/vulkan/shaders/sum.glsl"
 
 layout(push_constant) uniform Parameters { HeadsParameters p; };
 

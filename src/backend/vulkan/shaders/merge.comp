@@ -2,7 +2,7 @@
 // Joins the parts of an attention that was divided along the positions, and quantizes the result if
 // that is next. A workgroup has four blocks of one token, and each thread one value.
 
-#include "common.glsl"
+#include "backend/vulkan/shaders/common.glsl"
 
 layout(push_constant) uniform Parameters { MergeParameters p; };
 

@@ -2,8 +2,8 @@
 // Any run of `Weigh` or `LayerNorm`, `Quantize` and `InverseRms`. A workgroup has a row, and each
 // thread whole blocks of it.
 
-#include "common.glsl"
-#include "sum.glsl"
+#include "backend/vulkan/shaders/common.glsl"
+#include "backend/vulkan/shaders/sum.glsl"
 
 layout(push_constant) uniform Parameters { NormParameters p; };
 

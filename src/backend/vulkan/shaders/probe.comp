@@ -1,7 +1,7 @@
 #version 450
 // Reads a buffer and does nothing else, to show the memory's bandwidth.
 
-#include "common.glsl"
+#include "backend/vulkan/shaders/common.glsl"
 
 layout(push_constant) uniform Parameters { ProbeParameters p; };
 

@@ -13,9 +13,9 @@ spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [
 int packed_dot(int a, int b, spirv_literal int packing);
 #endif
 
-#include "common.glsl"
-#include "activations.glsl"
-#include "formats.glsl"
+#include "backend/vulkan/shaders/common.glsl"
+#include "backend/vulkan/shaders/activations.glsl"
+#include "backend/vulkan/shaders/formats.glsl"
 
 layout(push_constant) uniform Parameters { ProjectParameters p; };
 // Nothing that a product reads changes under it, and saying so lets it use the read-only cache.

@@ -3,8 +3,8 @@
 // choices into slots. For one token, a single workgroup makes both.
 
 #define WORK_ACCESS coherent
-#include "common.glsl"
-#include "sum.glsl"
+#include "backend/vulkan/shaders/common.glsl"
+#include "backend/vulkan/shaders/sum.glsl"
 
 layout(push_constant) uniform Parameters { RouteParameters p; };
 
