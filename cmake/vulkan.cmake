@@ -59,10 +59,19 @@ set_source_files_properties(${spirv_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
                             OBJECT_DEPENDS "${spirv_files}")
 
 if(CARAVAN_TESTS)
+  find_library(vulkan_loader vulkan REQUIRED)
+  add_library(reversing_loader MODULE tests/support/reversing_loader.cpp)
+  target_include_directories(reversing_loader SYSTEM PRIVATE ${vulkan_headers})
+  target_compile_definitions(reversing_loader PRIVATE CARAVAN_REAL_LOADER="${vulkan_loader}")
+  # Once it is open, the backend gets it by this name.
+  target_link_options(reversing_loader PRIVATE -Wl,-soname,libvulkan.so.1)
+  set_target_properties(reversing_loader PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+  add_dependencies(test_backend reversing_loader)
   target_sources(test_backend PRIVATE tests/engine/allocations.cpp)
   if(CARAVAN_SANITIZE)
-    # These differ from the others only in their shaders, which no sanitizer sees.
-    set_tests_properties(backend PROPERTIES ENVIRONMENT
-                         "GTEST_FILTER=-VulkanProduct.*:VulkanModel.Every*:VulkanModel.TheLargest*")
+    # Lavapipe is slow under them, and no sanitizer sees into shaders. The rest cover the host's code.
+    set(left_out VulkanProduct.* VulkanModel.* VulkanNode.Only* VulkanNode.ANan* VulkanNode.ADamaged*)
+    list(JOIN left_out : left_out)
+    set_tests_properties(backend PROPERTIES ENVIRONMENT "GTEST_FILTER=-${left_out}")
   endif()
 endif()

@@ -153,14 +153,19 @@ TEST_F(VulkanNode, ADamagedPipelineCacheIsReplaced) {
 }
 
 TEST_F(VulkanNode, SaysWhatItCannotDo) {
-  EXPECT_TRUE(fails_with([&] { start({.head_size = 6, .rotated = 6}); }, {"6", "--device cpu"}));
+  EXPECT_TRUE(fails_with([&] { start({.head_size = 6, .rotated = 6}); }, {"GPUs cannot run", "6"}));
   options.largest_buffer = kibibytes(64);
   EXPECT_TRUE(fails_with([&] { start({}); }, {"64.0 KiB", "smaller batches"}));
   options.device = 99;
   EXPECT_TRUE(fails_with([&] { start({}); }, {"vulkan:99", "--device list"}));
 }
 
-TEST_F(VulkanNode, MeasuresItsBandwidth) {
+TEST_F(VulkanNode, IsListedAndMeasuresItsBandwidth) {
+  const VulkanDevice device = list_vulkan_devices().devices.at(options.device);
+  EXPECT_EQ(device.obstacle, "");
+  EXPECT_GE(device.limits.largest_buffer, BufferLimits{}.largest_buffer);
+  EXPECT_LE(device.free_memory, device.total_memory);
+
   EXPECT_GT(measure_vulkan_device(options).bytes_read, 0);
 }
 

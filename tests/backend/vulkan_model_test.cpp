@@ -1,4 +1,5 @@
 // The other shaders against the reference kernels, in small models that have every operation.
+// Only `make test-shaders` runs the disabled tests.
 
 #include "backend/vulkan_rig.h"
 
@@ -50,7 +51,7 @@ TEST_F(VulkanModel, WindowsSinksCapsMoreNormsAndReorderedColumns) {
         conversation, float_tolerance);
 }
 
-TEST_F(VulkanModel, TheLargestHeadsWithoutRotation) {
+TEST_F(VulkanModel, DISABLED_TheLargestHeadsWithoutRotation) {
   check({.heads = 3,
          .kv_heads = 1,
          .head_size = max_head_size,
@@ -61,6 +62,9 @@ TEST_F(VulkanModel, TheLargestHeadsWithoutRotation) {
 
 TEST_F(VulkanModel, Experts) {
   check({.biases = true, .experts = 7}, conversation, float_tolerance);
+}
+
+TEST_F(VulkanModel, DISABLED_MoreExpertsThanThreads) {
   check({.hidden = 32, .experts = 130, .normalizes_experts = false}, short_conversation,
         float_tolerance);
 }
@@ -92,15 +96,20 @@ TEST_F(VulkanModel, MatricesAndCachesSpreadOverSmallBuffers) {
 
 // Steps of 32 tokens go as halves, and their hidden values in stripes.
 TEST_F(VulkanModel, SharesAStageWithAProcessorAndAnotherDevice) {
-  for (const bool int8 : {false, true}) {
-    const TestModel model =
-        model_with({.type = int8 ? WeightType::q8_0 : WeightType::f32, .int8 = int8});
-    const Capacity capacity = roomy(CacheType::f32);
-    EXPECT_TRUE(rows_agree(run_script(model, capacity, conversation,
-                                      {on_vulkan(options), reference_backend, on_vulkan(options)}),
-                           run_script(model, capacity, conversation, {reference_backend}),
-                           int8 ? rounded_tolerance : float_tolerance));
-  }
+  const TestModel model = model_with({.type = WeightType::q8_0, .int8 = true});
+  const Capacity capacity = roomy(CacheType::f32);
+  EXPECT_TRUE(rows_agree(run_script(model, capacity, conversation,
+                                    {on_vulkan(options), reference_backend, on_vulkan(options)}),
+                         run_script(model, capacity, conversation, {reference_backend}),
+                         rounded_tolerance));
+}
+
+TEST_F(VulkanModel, DISABLED_TwoDevicesShareExpertsInFloats) {
+  const TestModel model = model_with({.layer_norms = true, .biases = true, .experts = 7});
+  const Capacity capacity = roomy(CacheType::f32);
+  EXPECT_TRUE(rows_agree(
+      run_script(model, capacity, conversation, {on_vulkan(options), on_vulkan(options)}),
+      run_script(model, capacity, conversation, {reference_backend}), float_tolerance));
 }
 
 TEST_F(VulkanModel, TwoRunsGiveTheSameBitsHoweverSubmissionsAreCut) {

@@ -1,4 +1,5 @@
 // The product shader against the reference kernels, in Programs of one product.
+// Each pipeline takes lavapipe half a second, so only `make test-shaders` runs the disabled tests.
 
 #include "backend/vulkan_rig.h"
 #include "support/random_weights.h"
@@ -90,16 +91,14 @@ TEST_F(VulkanProduct, DecodesEveryType) {
 TEST_F(VulkanProduct, TakesAnyNumberOfTokens) {
   check_type(WeightType::q4_k, true, {2, 7, 9, 37});
   check_type(WeightType::iq4_xs, true, {33});
-  check_type(WeightType::bf16, false, {3, 37});
 }
 
 TEST_F(VulkanProduct, NeedsNoIntegerDotProducts) {
   options.integer_dot_products = false;
-  check_type(WeightType::q2_k, true, {1, 12});
+  check_type(WeightType::q2_k, true, {1});
   check_type(WeightType::q5_0, false, {1});
 }
 
-// Compiling 150 pipelines takes minutes, so only `make test-shaders` runs this.
 TEST_F(VulkanProduct, DISABLED_EveryTypeInEveryKernel) {
   for (const WeightTypeInfo& format : weight_types()) {
     if (!gpu_multiplies(format.type)) continue;
@@ -113,7 +112,7 @@ TEST_F(VulkanProduct, DISABLED_EveryTypeInEveryKernel) {
   }
 }
 
-TEST_F(VulkanProduct, GateAndUpMayDifferInTypeAndInput) {
+TEST_F(VulkanProduct, DISABLED_GateAndUpMayDifferInTypeAndInput) {
   check_program(bare_product({WeightType::q4_0, WeightType::f16}, true, 160), {1, 35});
 }
 

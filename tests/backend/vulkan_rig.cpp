@@ -4,6 +4,8 @@
 #include <future>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/vulkan/instance.h"
+#include "os/shared_library.h"
 #include "program/pipeline.h"
 #include "support/random_weights.h"
 
@@ -69,6 +71,21 @@ class BoardExchange final : public Exchange {
   size_t received_ = 0;
 };
 
+// Returns the software renderer, if there is one.
+std::optional<uint32_t> start_drivers() {
+  const SharedLibrary loader(program_folder() + "/libreversing_loader.so");
+  try {
+    // It keeps the drivers loaded: Mesa leaks a little whenever it is unloaded.
+    static const auto* const instance = new vulkan::Instance;
+    for (const vulkan::Hardware& one : instance->hardware()) {
+      if (one.description.kind == VulkanDevice::Kind::software) return one.description.index;
+    }
+  } catch (const Error& error) {
+    std::puts(error.what());
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void embed_randomly(Backend& backend, const Assignment& assignment, const Step& step) {
@@ -91,15 +108,10 @@ void OnLavapipe::SetUp() {
   ::setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation", 1);
   // The layer reports on standard output.
   testing::internal::CaptureStdout();
-  static const VulkanDevices found = list_vulkan_devices();
-  const auto software =
-      std::ranges::find(found.devices, VulkanDevice::Kind::software, &VulkanDevice::kind);
-  // A real GPU can be tried in its place.
   const char* chosen = std::getenv("CARAVAN_TEST_GPU");
-  if (chosen == nullptr && software == found.devices.end()) {
-    GTEST_SKIP() << "needs mesa-vulkan-drivers and vulkan-validationlayers. " << found.absence;
-  }
-  options.device = chosen == nullptr ? software->index : std::stoi(chosen);
+  static const std::optional<uint32_t> software = start_drivers();
+  if (chosen == nullptr && !software) GTEST_SKIP() << "needs mesa-vulkan-drivers";
+  options.device = chosen == nullptr ? *software : std::stoi(chosen);
 }
 
 void OnLavapipe::TearDown() {

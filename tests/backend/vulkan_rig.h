@@ -11,6 +11,7 @@
 namespace caravan {
 
 /// Runs on the software renderer, under the validation layer, and fails if that says anything.
+/// Commands between two barriers run in reverse.
 class OnLavapipe : public testing::Test {
  protected:
   void SetUp() override;

@@ -12,10 +12,6 @@ namespace caravan::vulkan {
 namespace {
 
 DeviceLayout possible_layout(const Assignment& assignment, const VulkanDevice& device) {
-  const std::string unsupported = find_unsupported(*assignment.program, assignment.operations());
-  if (!unsupported.empty()) {
-    fail_as(ErrorKind::usage, "GPUs cannot run {}. Use --device cpu.", unsupported);
-  }
   DeviceLayout layout = lay_out_on_device(assignment, device.limits);
   if (!layout.obstacle.empty()) {
     fail_as(ErrorKind::does_not_fit, "on {}, {}", device.name, layout.obstacle);
