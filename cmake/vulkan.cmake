@@ -12,8 +12,8 @@ set(spirv_folder ${PROJECT_BINARY_DIR}/generated)
 macro(caravan_spirv module name)
   add_custom_command(
     OUTPUT ${spirv_folder}/${module}.spirv
-    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=c ${ARGN}
-            -o ${spirv_folder}/${module}.spirv ${shader_folder}/${name}.comp
+    COMMAND ${CARAVAN_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=c -I ${PROJECT_SOURCE_DIR}/src
+            ${ARGN} -o ${spirv_folder}/${module}.spirv ${shader_folder}/${name}.comp
     DEPENDS ${shader_folder}/${name}.comp ${shader_parts})
   list(APPEND spirv_files ${spirv_folder}/${module}.spirv)
   string(APPEND spirv_arrays "constexpr uint32_t ${module}[] =\n#include \"${module}.spirv\"\n;\n")
@@ -59,5 +59,19 @@ set_source_files_properties(${spirv_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
                             OBJECT_DEPENDS "${spirv_files}")
 
 if(CARAVAN_TESTS)
+  find_library(vulkan_loader vulkan REQUIRED)
+  add_library(reversing_loader MODULE tests/support/reversing_loader.cpp)
+  target_include_directories(reversing_loader SYSTEM PRIVATE ${vulkan_headers})
+  target_compile_definitions(reversing_loader PRIVATE CARAVAN_REAL_LOADER="${vulkan_loader}")
+  # Once it is open, the backend gets it by this name.
+  target_link_options(reversing_loader PRIVATE -Wl,-soname,libvulkan.so.1)
+  set_target_properties(reversing_loader PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+  add_dependencies(test_backend reversing_loader)
   target_sources(test_backend PRIVATE tests/engine/allocations.cpp)
+  if(CARAVAN_SANITIZE)
+    # Lavapipe is slow under them, and no sanitizer sees into shaders. The rest cover the host's code.
+    set(left_out VulkanProduct.* VulkanModel.* VulkanNode.Only* VulkanNode.ANan* VulkanNode.ADamaged*)
+    list(JOIN left_out : left_out)
+    set_tests_properties(backend PROPERTIES ENVIRONMENT "GTEST_FILTER=-${left_out}")
+  endif()
 endif()
