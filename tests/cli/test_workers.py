@@ -101,7 +101,7 @@ def test_f15_another_version(job: Job, workers: Workers) -> None:
         with mock_worker(f"{greeting}\n".encode()) as address:
             message = job.error(4, "--workers", address)
         _, protocol, theirs, _ = greeting.split()
-        for phrase in (address, f"{theirs} (protocol {protocol})", f"{version} (protocol 1)"):
+        for phrase in (address, f"{theirs} (protocol {protocol})", f"{version} (protocol 2)"):
             assert phrase in message
     worker = workers.start()
     with connect(worker) as link:
