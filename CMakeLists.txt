@@ -35,6 +35,7 @@ caravan_folder(cli caravan_chat caravan_compat caravan_server CLI11::CLI11 PkgCo
 include(cmake/kernels.cmake)
 include(cmake/library.cmake)
 include(cmake/server.cmake)
+include(cmake/vulkan.cmake)
 include(cmake/web.cmake)
 
 add_executable(caravan src/cli/main.cpp)
@@ -51,6 +52,8 @@ if(CARAVAN_TESTS)
   # bench/arm_loops.py links this with a peer's objects. It is compiled here only to be checked.
   add_library(arm_loops OBJECT bench/arm_loops.cpp)
   target_link_libraries(arm_loops PRIVATE caravan_kernels)
+  add_library(fake_card MODULE tests/fake_card/driver.cpp)
+  target_link_libraries(fake_card PRIVATE ${CMAKE_DL_LIBS})
   add_executable(bench_sampling bench/sampling.cpp)
   target_link_libraries(bench_sampling PRIVATE caravan_sample caravan_formats caravan_os)
 endif()

@@ -34,7 +34,7 @@ pytest_marks = not slow
 .NOTPARALLEL:
 .PHONY: install package test-install fuzz
 .PHONY: all demo test test-all test-unit test-arm test-cli test-sanitize test-threads lint \
-	lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
+	test-shaders lint-quick tidy format clean test-packages lint-packages test-build arm-configure arm-build
 
 all:
 	@[ -f build/build.ninja ] || [ "$$(getconf LONG_BIT)" != 32 ] || { \
@@ -59,7 +59,7 @@ demo: all
 test: test-unit test-arm test-cli test-sanitize
 
 test-all: pytest_marks =
-test-all: test test-threads test-install
+test-all: test test-threads test-shaders test-install
 
 test-install: test-packages package
 	@scripts/packages install test-install
@@ -86,6 +86,9 @@ test-threads: test-packages
 	cmake --preset threads
 	cmake --build --preset threads -j $(UNITY_JOBS)
 	$(fixed_addresses) ctest --preset threads -j $(JOBS)
+
+test-shaders: test-build
+	build/tests/test_backend --gtest_also_run_disabled_tests --gtest_filter='Vulkan*'
 
 fuzz: test-packages
 	@scripts/packages install fuzz

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/near_names.h"
+#include "cli/device_list.h"
 #include "cli/examples.h"
 #include "cli/terminal.h"
 #include "kernels/kernel_set.h"
@@ -52,11 +53,11 @@ std::string list_instruction_sets() {
   return lines;
 }
 
-bool asks_for_instruction_sets(const std::vector<std::string>& arguments) {
-  const auto is_request = [](const std::string& option, const std::string& value) {
-    return option == "--isa" && value == "list";
+bool asks_for_list(const std::vector<std::string>& arguments, const std::string& flag) {
+  const auto is_request = [&](const std::string& option, const std::string& value) {
+    return option == flag && value == "list";
   };
-  return std::ranges::count(arguments, "--isa=list") > 0 ||
+  return std::ranges::count(arguments, flag + "=list") > 0 ||
          std::ranges::adjacent_find(arguments, is_request) != arguments.end();
 }
 
@@ -104,7 +105,8 @@ void refuse_missing_dash(const CLI::App& command, std::span<const std::string> a
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
                           bool& json) {
   json = std::ranges::count(arguments, "--json") > 0;
-  if (asks_for_instruction_sets(arguments)) return printing(list_instruction_sets());
+  if (asks_for_list(arguments, "--isa")) return printing(list_instruction_sets());
+  if (asks_for_list(arguments, "--device")) return show_devices;
 
   Action chosen;
   CLI::App app("Runs large language models on the machines that you already own.", "caravan");

@@ -29,11 +29,11 @@ void add_peer_timeout_flag(Flags& flags, std::chrono::milliseconds& timeout) {
 std::unique_ptr<Cluster> launch_cluster(const LaunchOptions& launch, const NodeOptions& node) {
   if (rank_count() > 1) return cluster_of_ranks(launch);
   if (!launch.workers.any())
-    return start_nodes(launch.local_nodes, node, {}, {}, launch.peer_timeout);
+    return start_nodes(launch.local_nodes, node, {}, {}, launch.peer_timeout, launch.gpus);
   const Key key = find_key(launch.workers.key_file);
   return start_nodes(launch.local_nodes, node,
                      list_workers(launch.workers, key, launch.peer_timeout), key,
-                     launch.peer_timeout);
+                     launch.peer_timeout, launch.gpus);
 }
 
 }  // namespace caravan

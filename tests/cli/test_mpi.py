@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 from caravan_program import ROOT, Caravan
+from gpus import Gpus
 from lab import LAUNCHER_FLAGS, MPIS, Lab
 from tiny_models import write_model
 
@@ -301,3 +302,11 @@ def test_ranks_hold_a_chat(caravan: Caravan, mpi: str, model: Path) -> None:
     done = ranks(caravan, mpi, 3).run(*options, input="one\ntwo\n/reload\n")
     assert done.stdout.startswith(caravan.run(*options, input="one\ntwo\n").stdout)
     assert done.returncode == 1 and "launch it again" in done.stderr
+
+
+@pytest.mark.slow
+def test_each_rank_takes_a_gpu(caravan: Caravan, gpus: Gpus, mpi: str, model: Path) -> None:
+    options = ("run", *greedy(model), "-c", 64, "--kv-cache-dtype", "f32", "--split", "tensor")
+    result = ranks(gpus.add_renderers(2), mpi, 2).json(*options, "--device", "vulkan:0,1")
+    assert [node["device"] for node in result["nodes"]] == ["vulkan:0", "vulkan:1"]
+    assert result["tokens"] == caravan.json(*options)["tokens"]
