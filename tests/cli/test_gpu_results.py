@@ -17,8 +17,8 @@ TWO = ("--device", "vulkan:0,1")
 SHORT = greedy_options(random_tokens(12, VOCABULARY_SIZE), 4)
 slow = pytest.mark.slow
 
-# llama3's weights are BF16, which no device here has (F45).
-QUICK = [("llama3", "one"), ("gpt-oss", "tensor")]
+# Its weights are BF16, which no device here has (F45).
+QUICK = [("gpt-oss", "tensor")]
 FAMILY_CASES = [
     pytest.param(variant, split, marks=[] if (variant, split) in QUICK else [slow])
     for variant in VARIANTS
