@@ -248,7 +248,7 @@ def test_a_lock_whose_holder_does_nothing_is_not_awaited_for_ever(hub: MockHub, 
 # Transfers that go wrong.
 
 
-def test_a_cut_transfer_resumes_for_as_long_as_it_gains(hub: MockHub, user: User) -> None:
+def test_f24_a_cut_transfer_resumes_for_as_long_as_it_gains(hub: MockHub, user: User) -> None:
     hub.fault = on_weights(lambda reply: replace(reply, stop_after=50_000))
     user.set_timeout(2)
     user.succeeds(*PULL)
@@ -256,7 +256,7 @@ def test_a_cut_transfer_resumes_for_as_long_as_it_gains(hub: MockHub, user: User
     assert user.snapshot() == MODEL
 
 
-def test_a_server_that_ignores_the_range_gives_a_correct_file(hub: MockHub, user: User) -> None:
+def test_f24_a_server_that_ignores_the_range_gives_a_correct_file(hub: MockHub, user: User) -> None:
     user.leave_part(WEIGHTS[:HALF])
     hub.fault = on_weights(lambda reply: Reply(200, WEIGHTS))
     user.succeeds(*PULL)
@@ -294,7 +294,7 @@ WEIGHT_FAULTS: dict[str, tuple[Callable[[Reply], Reply], str]] = {
 
 
 @pytest.mark.parametrize("fault", WEIGHT_FAULTS)
-def test_a_lasting_fault_leaves_no_file_under_the_final_name(
+def test_f24_a_lasting_fault_leaves_no_file_under_the_final_name(
     hub: MockHub, user: User, fault: str
 ) -> None:
     change, phrase = WEIGHT_FAULTS[fault]
