@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/near_names.h"
-#include "cli/device_list.h"
 #include "cli/examples.h"
+#include "cli/job/device_list.h"
 #include "cli/terminal.h"
 #include "kernels/kernel_set.h"
 

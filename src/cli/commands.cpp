@@ -9,8 +9,8 @@
 
 #include "cli/command_line.h"
 #include "cli/foreign_lines.h"
-#include "cli/plan_report.h"
-#include "cli/ranks.h"
+#include "cli/job/ranks.h"
+#include "cli/reports/plan_report.h"
 #include "cli/terminal.h"
 #include "os/interrupt.h"
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/json.h"
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 namespace caravan {
 

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/prompt.h"
-#include "cli/ranks.h"
+#include "cli/job/prompt.h"
+#include "cli/job/ranks.h"
 #include "cli/terminal.h"
 #include "compat/translate.h"
 #include "os/files.h"

@@ -6,7 +6,7 @@
 #include "cli/chat/line_editor.h"
 #include "cli/chat/session.h"
 #include "cli/chat/slash_commands.h"
-#include "cli/sampling_flags.h"
+#include "cli/flags/sampling_flags.h"
 #include "cli/terminal.h"
 #include "os/ctrl_c.h"
 #include "os/interrupt.h"

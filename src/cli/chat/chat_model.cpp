@@ -1,6 +1,6 @@
 #include "cli/chat/chat_model.h"
 
-#include "cli/prompt.h"
+#include "cli/job/prompt.h"
 #include "cli/terminal.h"
 
 namespace caravan {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "chat/speaker.h"
-#include "cli/job.h"
-#include "cli/speculation.h"
+#include "cli/job/job.h"
+#include "cli/job/speculation.h"
 
 namespace caravan {
 

@@ -6,7 +6,7 @@
 
 #include "base/inert_text.h"
 #include "chat/context_window.h"
-#include "cli/ranks.h"
+#include "cli/job/ranks.h"
 #include "cli/terminal.h"
 #include "os/ctrl_c.h"
 

@@ -8,8 +8,8 @@
 #include "base/inert_text.h"
 #include "base/near_names.h"
 #include "chat/saved_chat.h"
-#include "cli/cache_flags.h"
 #include "cli/chat/session.h"
+#include "cli/flags/cache_flags.h"
 #include "cli/terminal.h"
 #include "compat/mlc_models.h"
 
