@@ -3,6 +3,7 @@
 import json
 import signal
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -128,11 +129,22 @@ def test_a_second_signal_of_either_kind_ends_a_drain(
 def test_workers_swap_without_changing_an_answer(
     caravan: Caravan, model: Path, server: Served, tmp_path: Path, workers: Workers, split: str
 ) -> None:
-    request = {"prompt": ["a", "b", "c", "d"], "max_tokens": 120}
-    workers.start()
+    request: dict[str, Any] = {"prompt": ["a", "b", "c", "d"], "max_tokens": 120}
+    worker = workers.start()
     options = ["-m", model, "-c", 128, "--cache-positions", 192, "--swap-space", "1M"]
-    with Served(caravan, tmp_path / "log", *options, "--split", split, *workers.flags()) as cluster:
-        assert choices_of(cluster, **request) == choices_of(server, **request)
+    options += ["--split", split, "--shares", "1,1", "--peer-timeout", PATIENCE_S, *workers.flags()]
+    with Served(caravan, tmp_path / "log", *options) as cluster, ThreadPoolExecutor() as pool:
+
+        def all_have_come() -> bool:
+            status = cluster.get("/cluster")
+            return bool(status["running"] + status["waiting"] == len(request["prompt"]))
+
+        # So small a model could finish one prompt before the next is queued.
+        worker.freeze()
+        answer = pool.submit(choices_of, cluster, **request)
+        wait_for(all_have_come, "all prompts")
+        worker.thaw()
+        assert answer.result() == choices_of(server, **request)
         assert cluster.get("/cluster")["swaps"] > 0
 
 
