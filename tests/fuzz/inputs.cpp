@@ -49,13 +49,13 @@ struct PaddedFolder final : Folder {
   std::map<std::string, std::shared_ptr<const ByteSource>, std::less<>> files;
 };
 
+}  // namespace
+
 std::string_view take_until(std::string_view& text, std::string_view mark) {
   const std::string_view taken = text.substr(0, text.find(mark));
   text.remove_prefix(std::min(text.size(), taken.size() + mark.size()));
   return taken;
 }
-
-}  // namespace
 
 std::string_view take_part(std::string_view& input) { return take_until(input, part_mark); }
 

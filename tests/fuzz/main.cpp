@@ -1,4 +1,4 @@
-// libFuzzer's entry points. CARAVAN_FUZZ_TARGET names the target; scripts/fuzz.py runs them all.
+// libFuzzer's entry points. CARAVAN_FUZZ_TARGET names the target; run.py runs them all.
 
 #include <cstdlib>
 #include <fstream>
@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "fuzz/targets.h"
-#include "server/http/message.h"
 
 namespace caravan::fuzz {
 namespace {
@@ -48,8 +47,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     target({reinterpret_cast<const char*>(data), size});
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::internal) throw;
-  } catch (const HttpError& error) {
-    if (error.status() >= 500) throw;
   }
   return 0;
 }

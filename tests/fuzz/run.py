@@ -5,6 +5,7 @@ What it learns stays in build/fuzz/corpus, and what it finds in build/fuzz/findi
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,28 @@ from seeds import ROOT, TARGETS  # noqa: E402
 BUILD = ROOT / "build/fuzz"
 # The sanitizers make the parsers' own limits on time and memory several times as large.
 LIMITS = ["-timeout=60", "-rss_limit_mb=3000", "-malloc_limit_mb=600"]
+# Where the words that each parser looks for are written, under src/.
+WORD_SOURCES = {
+    "models": ["formats"],
+    "tokenizers": ["formats/tokenizers", "formats/dllama", "text/encoding"],
+    "templates": ["text/jinja"],
+    "grammars": ["sample/grammar"],
+    "schemas": ["sample/schema"],
+    "replies": ["text/reply"],
+    "requests": ["server", "sample"],
+}
+
+
+def write_dictionary(target: str) -> Path:
+    """The short string literals of the parser's source, for libFuzzer to splice into inputs."""
+    folders = [ROOT / "src" / folder for folder in WORD_SOURCES.get(target, [])]
+    text = "".join(file.read_text() for folder in folders for file in folder.rglob("*.cpp"))
+    words = set(re.findall(r'(?<!include )"([\w.$<>|/\[\]=-]{2,40})"', text, re.ASCII))
+    if target in ("schemas", "requests"):
+        words |= {f'\\"{word}\\": 1, ' for word in words}
+    path = BUILD / f"{target}.dict"
+    path.write_text("".join(f'"{word}"\n' for word in sorted(words | {"%%%%"})))
+    return path
 
 
 def survives(target: str, seconds: int) -> bool:
@@ -29,7 +52,7 @@ def survives(target: str, seconds: int) -> bool:
     if target == "wire":
         environment["CARAVAN_WIRE_SEEDS"] = str(corpus)
     command = [f"{BUILD}/fuzz", str(corpus), f"-max_total_time={seconds}", *LIMITS]
-    command.append(f"-artifact_prefix={findings}/{target}-")
+    command += [f"-artifact_prefix={findings}/{target}-", f"-dict={write_dictionary(target)}"]
     with log.open("w") as output:
         status = subprocess.run(command, env=environment, stderr=output).returncode
     last_line = log.read_text(errors="replace").splitlines()[-1]

@@ -128,7 +128,25 @@ def requests() -> Seeds:
         {"samplers": ["top_k"], "dry_multiplier": 1, "bad_words": ["x"], "guided_regex": "a+"},
     ]
     for chat in expected("chat_templates.json")["requests"].values():
-        yield from (as_json(chat | extra) for extra in extras)
+        yield from (b"/chat/completions\n" + as_json(chat | extra) for extra in extras)
+    tool = {"type": "function", "name": "f", "parameters": {"properties": {"a": {"enum": [1]}}}}
+    items = [
+        {"role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
+        {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hm"}]},
+        {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "1"},
+    ]
+    bodies: list[tuple[str, dict[str, Any]]] = [
+        *(("/completions", {"prompt": ["a", "b"], "echo": True} | extra) for extra in extras),
+        ("/completions", {"prompt": [[1, 2]], "logprobs": 2, "max_tokens": 70, "n_keep": 1}),
+        ("/responses", {"input": items, "tools": [tool], "tool_choice": "required"}),
+        ("/responses", {"input": "Hi", "instructions": "Be", "stream": True, "top_logprobs": 1}),
+        ("/embeddings", {"input": ["a", "b"], "encoding_format": "base64", "dimensions": 8}),
+        ("/tokenize", {"prompt": "Hi"}),
+        ("/detokenize", {"tokens": [72, 256]}),
+    ]
+    yield from (f"{path}\n".encode() + as_json(body) for path, body in bodies)
+    yield b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\n\r\n"
     head = b"POST /v1/chat/completions?a=b HTTP/1.1\r\nHost: localhost\r\n"
     yield head + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n{}"
     yield head + b"Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1;x=y\r\n}\r\n0\r\n\r\n"

@@ -11,6 +11,8 @@
 
 namespace caravan::fuzz {
 
+inline constexpr int tool_syntax_count = 7;
+
 void models(std::string_view input);
 void tokenizers(std::string_view input);
 void templates(std::string_view input);
@@ -23,7 +25,9 @@ void wire(std::string_view input);
 /// Valid inputs of `wire`, which only the program itself can write.
 std::vector<std::string> wire_seeds();
 
-/// Takes what stands before the next `%%%%` from `input`, or all of it.
+/// Takes from `text` what stands before the next mark, or all of it, and drops the mark.
+std::string_view take_until(std::string_view& text, std::string_view mark);
+/// The same with `%%%%` as the mark.
 std::string_view take_part(std::string_view& input);
 
 /// Reads parts as files. A part's first line is a name, a space and a count of zeros that follow

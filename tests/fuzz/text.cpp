@@ -20,7 +20,7 @@ void replies(std::string_view input) {
   const auto choice = [&](size_t place, int count) {
     return static_cast<uint8_t>(input[place]) % count;
   };
-  const ReplyFormat format{.syntax = static_cast<ToolSyntax>(choice(0, 7)),
+  const ReplyFormat format{.syntax = static_cast<ToolSyntax>(choice(0, tool_syntax_count)),
                            .think_open = "<think>",
                            .think_close = "</think>"};
   const auto parse_in_cuts = [&](size_t length) {
