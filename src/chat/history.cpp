@@ -35,10 +35,15 @@ std::string default_history_path() {
 std::vector<std::string> read_history(const std::string& path) {
   if (::access(path.c_str(), F_OK) != 0) return {};
   const Json saved = read_json(*open_file(path), max_history_size);
-  const bool is_known = saved.contains("version") && saved["version"] == history_version &&
-                        saved.contains("lines") && saved["lines"].is_array() &&
+  const Json version = saved.contains("version") ? saved["version"] : Json();
+  if (version.is_number() && version > history_version) {
+    fail("{} is a history of version {}, but this Caravan reads version {}. Use a newer one.", path,
+         to_json_text(version), history_version);
+  }
+  const bool is_whole = version == history_version && saved.contains("lines") &&
+                        saved["lines"].is_array() &&
                         std::ranges::all_of(saved["lines"], &Json::is_string);
-  if (!is_known) fail("{} is not a history of version {}. Delete it.", path, history_version);
+  if (!is_whole) fail("{} is not a history of version {}. Delete it.", path, history_version);
   return saved["lines"].get<std::vector<std::string>>();
 }
 

@@ -8,7 +8,6 @@
 #include "cli/examples.h"
 #include "cli/job/device_list.h"
 #include "cli/terminal.h"
-#include "kernels/kernel_set.h"
 
 namespace caravan {
 namespace {
@@ -34,8 +33,7 @@ void add_option(CLI::App& command, Flag& flag) {
       ->required(flag.is_required);
 }
 
-void add_command(CLI::App& app, const Command& row, Action& chosen) {
-  CLI::App& command = *app.add_subcommand(row.name, row.help);
+void add_options(CLI::App& command, const Command& row, Action& chosen) {
   command.footer(examples_for(row.name));
   const auto flags = std::make_shared<Flags>();
   command.callback([flags, action = row.declare(*flags), &chosen] {
@@ -44,13 +42,6 @@ void add_command(CLI::App& app, const Command& row, Action& chosen) {
   });
   for (Flag& flag : flags->all()) add_option(command, flag);
   command.add_flag("--json")->description("Prints one JSON object");
-}
-
-std::string list_instruction_sets() {
-  std::string lines;
-  for (const InstructionSet& set : available_instruction_sets())
-    lines += fmt::format("{}\n", set.name);
-  return lines;
 }
 
 bool asks_for_list(const std::vector<std::string>& arguments, const std::string& flag) {
@@ -89,23 +80,12 @@ void refuse_unknown_flags(const CLI::App& command) {
   }
 }
 
-// The parser has read -temp as `-t emp`, and its own complaint would puzzle.
-void refuse_missing_dash(const CLI::App& command, std::span<const std::string> arguments) {
-  for (const std::string& word : arguments) {
-    const std::string flag = word.substr(0, word.find('='));
-    if (flag.size() > 2 && flag[0] == '-' && flag[1] != '-' &&
-        command.get_option_no_throw("-" + flag) != nullptr) {
-      fail_as(ErrorKind::usage, "{0} lacks a dash. Did you mean -{0}?", flag);
-    }
-  }
-}
-
 }  // namespace
 
 Action parse_command_line(std::span<const Command> commands, std::vector<std::string> arguments,
                           bool& json) {
   json = std::ranges::count(arguments, "--json") > 0;
-  if (asks_for_list(arguments, "--isa")) return printing(list_instruction_sets());
+  if (asks_for_list(arguments, "--isa")) return show_instruction_sets;
   if (asks_for_list(arguments, "--device")) return show_devices;
 
   Action chosen;
@@ -113,7 +93,7 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
   app.set_version_flag("--version", "caravan " CARAVAN_VERSION);
   app.require_subcommand(1);
   app.footer(examples_for(""));
-  for (const Command& command : commands) add_command(app, command, chosen);
+  for (const Command& row : commands) app.add_subcommand(row.name, row.help);
 
   if (arguments.size() > 1 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.empty() ? "" : arguments[0];
@@ -124,11 +104,12 @@ Action parse_command_line(std::span<const Command> commands, std::vector<std::st
     refuse_command(first, commands, app);
   }
   const std::string command = arguments[0];
+  // Those of all commands would take a quarter of the program's start.
+  for (const Command& row : commands) {
+    if (command == row.name) add_options(*app.get_subcommand(command), row, chosen);
+  }
   const auto explain_slips = [&] {
-    for (const CLI::App* parsed : app.get_subcommands()) {
-      refuse_missing_dash(*parsed, arguments);
-      refuse_unknown_flags(*parsed);
-    }
+    for (const CLI::App* parsed : app.get_subcommands()) refuse_unknown_flags(*parsed);
   };
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));

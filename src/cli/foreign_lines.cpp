@@ -3,11 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/job/prompt.h"
 #include "cli/job/ranks.h"
+#include "cli/job/text_file.h"
 #include "cli/terminal.h"
 #include "compat/translate.h"
-#include "os/files.h"
 
 namespace caravan {
 namespace {
@@ -16,8 +15,9 @@ namespace {
 std::optional<std::string> text_of_regular_file(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if (static_cast<uint64_t>(status.st_size) > compat::max_read_size.count) return std::nullopt;
   try {
-    return decode_text(read_file(path, max_text_file_size));
+    return with_line_feeds(read_text_file(path));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/error.h"
 #include "base/utf8.h"
 #include "os/files.h"
 
@@ -20,6 +21,7 @@ constexpr std::string_view erase_line = "\r\x1b[K";
 // Whether a bar stands on the current line, which a note must then erase.
 std::atomic<bool> bar_on_screen = false;
 std::atomic<bool> answer_line_open = false;
+std::atomic<bool> answer_was_lost = false;
 
 void write_to_standard_error(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
@@ -47,9 +49,16 @@ size_t terminal_columns() {
 void print_answer(std::string_view text) {
   static const std::string name = "the output";
   erase_bar();
-  write_all(STDOUT_FILENO, std::as_bytes(std::span(text)), name);
+  try {
+    write_all(STDOUT_FILENO, std::as_bytes(std::span(text)), name);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::interrupted) answer_was_lost = true;
+    throw;
+  }
   if (!text.empty()) answer_line_open = !text.ends_with('\n');
 }
+
+bool an_answer_was_lost() { return answer_was_lost; }
 
 void print_note(std::string_view line) {
   erase_bar();

@@ -12,6 +12,9 @@ namespace caravan {
 /// To standard output, unbuffered. Fails if that is closed or full.
 void print_answer(std::string_view text);
 
+/// Whether `print_answer` has ever failed.
+bool an_answer_was_lost();
+
 /// A line on standard error, where everything but answers goes.
 void print_note(std::string_view line);
 

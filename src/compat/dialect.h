@@ -72,4 +72,8 @@ extern const Dialect dllama_dialect;
 extern const Dialect mlc_dialect;
 extern const Dialect aphrodite_dialect;
 
+/// Of equal readings the first wins, so the engine that shares Caravan's defaults leads.
+inline constexpr const Dialect* dialects[] = {&llama_cpp_dialect, &dllama_dialect, &mlc_dialect,
+                                              &aphrodite_dialect, &rpc_server_dialect};
+
 }  // namespace caravan::compat

@@ -23,16 +23,16 @@ struct DialogueTexts {
 // llama.cpp drops the line end that an editor leaves.
 std::optional<std::string> read_without_line_end(const Line& line, const std::string& path) {
   std::optional<std::string> text = line.surroundings.read(path);
-  if (text && text->ends_with('\n')) text->erase(text->size() - (text->ends_with("\r\n") ? 2 : 1));
+  if (text && text->ends_with('\n')) text->pop_back();
   return text;
 }
 
 [[noreturn]] void fail_to_read_prompt(const Given& given) {
-  fail("cannot read {} as a regular file. Check the path after {}.", printable(given.value, 1024),
-       given.flag);
+  fail("cannot read {} as a regular file of up to {}. Check the path after {}.",
+       printable(given.value, 1024), to_string(max_read_size), given.flag);
 }
 
-// A pipe stays with -f, which drops nothing.
+// A pipe or a vast file stays with -f, which drops nothing.
 void read_prompt_file(Line& line) {
   const std::optional<std::string> path = line.value("--file");
   const std::optional<std::string> text = path ? read_without_line_end(line, *path) : std::nullopt;

@@ -8,10 +8,6 @@
 namespace caravan::compat {
 namespace {
 
-// Of equal readings the first wins, so the engine that shares Caravan's defaults leads.
-constexpr const Dialect* dialects[] = {&llama_cpp_dialect, &dllama_dialect, &mlc_dialect,
-                                       &aphrodite_dialect, &rpc_server_dialect};
-
 bool looks_like_flag(const std::string& word) { return word.starts_with('-'); }
 
 /// Cuts a command line's words into the phrases of one reading.

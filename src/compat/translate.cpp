@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
-#include "base/utf8.h"
 #include "compat/reading.h"
+#include "compat/slips.h"
 #include "compat/words.h"
 
 namespace caravan::compat {
@@ -35,26 +34,13 @@ void apply_rule(Line& line, const Rule& rule, const Given& given) {
   }
 }
 
-// The parser would take -mli for `-m li`.
-bool is_long_with_one_dash(const std::string& flag) {
-  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '-'; };
-  return flag.size() > 2 && flag[0] == '-' && flag[1] != '-' &&
-         std::ranges::all_of(flag, is_letter);
-}
-
-void add_phrase(Line& line, const Phrase& phrase, const Dialect& dialect) {
+void add_phrase(Line& line, const Phrase& phrase) {
   const OwnFlag* own = line.surroundings.find(line.command, phrase.flag);
   const bool needs_value = phrase.rule != nullptr ? phrase.rule->takes == Takes::value ||
                                                         phrase.rule->takes == Takes::words
                                                   : own != nullptr && own->takes_value;
   if (needs_value && phrase.values.empty()) {
     fail_as(ErrorKind::usage, "{} needs a value. Give one after it.", phrase.flag);
-  }
-  if (phrase.kind == Phrase::Kind::unknown && is_long_with_one_dash(phrase.flag)) {
-    fail_as(ErrorKind::usage,
-            "{} is none of Caravan's flags, nor of those that it knows from {}. See `caravan {} "
-            "--help`.",
-            printable(phrase.flag), dialect.engine, line.command);
   }
   if (phrase.rule == nullptr) {
     line.pass(phrase.flag, phrase.values.empty() ? std::nullopt : std::optional(phrase.values[0]));
@@ -83,16 +69,20 @@ std::optional<std::string> explain_guess(const Line& line, const Dialect& dialec
 Translation translate(std::string_view program, const std::vector<std::string>& arguments,
                       const Surroundings& surroundings) {
   const Reading reading = best_reading(program, arguments, surroundings);
+  const auto asks_for_help = [](const Phrase& one) { return is_among(one.flag, "-h,--help"); };
+  if (std::ranges::none_of(reading.phrases, asks_for_help)) {
+    refuse_one_dash_slips(reading, surroundings);
+  }
   if (reading.dialect == nullptr) return {arguments};
   for (const Phrase& phrase : reading.phrases) {
     if (phrase.flag == "--version") return {{"--version"}};
-    if (is_among(phrase.flag, "-h,--help")) return {{reading.command, "--help"}};
+    if (asks_for_help(phrase)) return {{reading.command, "--help"}};
   }
 
   Line line(surroundings, reading.command, reading.kinship);
   if (reading.mode != nullptr) assume_all(line, reading.mode->defaults);
   if (reading.kinship == Kinship::name) assume_all(line, reading.mode->named_defaults);
-  for (const Phrase& phrase : reading.phrases) add_phrase(line, phrase, *reading.dialect);
+  for (const Phrase& phrase : reading.phrases) add_phrase(line, phrase);
   if (reading.dialect->settle != nullptr) reading.dialect->settle(line);
 
   Translation translation = line.finish();

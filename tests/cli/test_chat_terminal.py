@@ -1,6 +1,7 @@
 """`chat` in a terminal: keys, pastes, signals, and failures that it outlives."""
 
 import json
+import os
 import signal
 import stat
 from collections.abc import Callable, Iterator
@@ -98,8 +99,16 @@ def test_history_outlasts_the_chat(start: Start, tmp_path: Path) -> None:
 
     file.write_text('{"version": 2}')
     newer = start(*OK)
-    assert "OK" in newer.enter("three") and "history is not kept" in newer.screen
+    assert "OK" in newer.enter("three") and "history of version 2" in newer.screen
     assert file.read_text() == '{"version": 2}'
+
+
+def test_a_home_that_takes_no_history(start: Start, tmp_path: Path) -> None:
+    (tmp_path / ".local").write_text("not a folder")
+    chat = start(*OK)
+    assert "OK" in chat.enter("a") and "OK" in chat.enter("b")
+    assert chat.screen.count("history is not kept") == 1
+    assert "OK" in start(*OK, env={"HOME": ""}).enter("a")
 
 
 @pytest.mark.parametrize("nodes", ["", "--local 2 --split tensor", "--local 2 --split pipeline"])
@@ -157,7 +166,8 @@ def test_mistakes_cost_nothing(start: Start, tmp_path: Path) -> None:
         ("/save ~/notes.txt", "is not a saved chat"),
         ("/reload ~/absent.gguf", "absent.gguf"),
         (f"/reload {large}", "only 64 positions"),
-        ("b", "\nOK"),
+        # The model loads again, so a slow machine shows a bar before the reply.
+        ("b", "OK\r"),
     ):
         assert phrase in chat.enter(line)
     assert chat.said() == ["a", "b"] and (tmp_path / "notes.txt").read_text() == "mine"
@@ -189,18 +199,20 @@ def test_another_ctrl_c_abandons_a_reply_that_is_stuck(start: Start, workers: Wo
     chat = start(*OK, *workers.flags(), "--shares", "1,1", "--peer-timeout", 600)
     chat.enter("a")
     worker.freeze()
+    os.waitid(os.P_PID, worker.process.pid, os.WSTOPPED | os.WNOWAIT)
     chat.type("b\r")
+    chat.expect("b\r\n")
 
+    # Not by the key: for that the terminal also drops what it has not yet shown.
     def is_abandoned() -> bool:
-        chat.type(CTRL_C)
-        return "caravan: interrupted." in chat.screen
+        os.killpg(chat.process.pid, signal.SIGINT)
+        return chat.shows("caravan: interrupted.")
 
     wait_for(is_abandoned, lambda: chat.screen)
+    chat.expect(PROMPT)
     worker.thaw()
     worker.await_log("ended")
-    chat.type("c\r")
-    chat.expect(r"> c\r\n(.|\n)*OK")
-    chat.expect(PROMPT)
+    assert "OK\r" in chat.enter("c")
     assert chat.said() == ["a", "c"]
 
 
@@ -223,6 +235,14 @@ def test_replies_may_go_to_a_file(start: Start, tmp_path: Path) -> None:
     chat.enter("a")
     chat.enter("b")
     assert (tmp_path / "replies").read_text() == "OK\nOK\n"
+
+
+def test_replies_that_cannot_be_written_end_in_a_failure(start: Start) -> None:
+    with open("/dev/full", "w") as full:
+        chat = start(*OK, stdout=full)
+    assert "cannot write the output" in chat.enter("a")
+    chat.type(CTRL_D)
+    assert chat.end() == 1 and "not all replies" in chat.screen
 
 
 @pytest.mark.parametrize("columns, rows_up", [(40, 2), (100, 1), (200, 0)])

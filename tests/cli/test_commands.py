@@ -58,6 +58,11 @@ def test_help_and_version(caravan: Caravan) -> None:
     assert (bare.returncode, bare.stdout) == (2, "") and "bench" in bare.stderr
 
 
+def test_the_kernel_sets_as_json(caravan: Caravan) -> None:
+    names = caravan.json("--isa", "list")["isas"]
+    assert "reference" in names and names == caravan.run("--isa", "list").stdout.split()
+
+
 @pytest.mark.parametrize("text", ["--json", "run", "[a,b]", "--", ""])
 def test_a_prompt_may_look_like_anything(caravan: Caravan, model: Path, text: str) -> None:
     done = caravan.run("tokenize", "-m", model, "-p", text)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -13,10 +14,9 @@ import pytest
 from caravan_program import Caravan
 from tiny_models import write_json, write_model
 from tiny_variants import VARIANTS
+from workers import PATIENCE_S
 
 NODES = 3
-# A guard against hangs. Left alone, each endless job would take far longer.
-PATIENCE_S = 10
 
 
 class Running:
@@ -147,6 +147,41 @@ def test_an_output_pipe_that_closes(start: Start) -> None:
     job.answer.close()
     status, notes = job.end()
     assert (status, notes.strip()) == (1, "caravan: cannot write the output: it was closed.")
+
+
+@pytest.mark.parametrize("form", [(), ("--json",)])
+def test_no_command_hides_that_its_output_is_lost(
+    caravan: Caravan, files: Path, tmp_path: Path, form: tuple[str, ...]
+) -> None:
+    full = caravan.under("sh", "-c", '"$@" >/dev/full', "sh")
+    model = ("-m", files / "tiny")
+    for line in (
+        ("run", *model, "-p", "a", "-n", 2),
+        ("chat", *model, "-n", 2),
+        ("tokenize", *model, "-p", "a"),
+        ("perplexity", *model, "-p", "abc"),
+        ("plan", *model, "--nodes", "1G"),
+        ("inspect", *model),
+        ("key", "--key-file", tmp_path / "key"),
+        ("manual",),
+        ("completions", "bash"),
+        ("--isa", "list"),
+        ("--help",),
+    ):
+        done = full.run(*line, *form, input="a")
+        assert done.returncode == 1 and "cannot write the output" in done.stderr, line
+
+
+def test_a_full_disk_leaves_the_last_logits(caravan: Caravan, files: Path, tmp_path: Path) -> None:
+    file = tmp_path / "logits.npy"
+    file.write_text("earlier")
+    message = caravan.error(
+        1,
+        *("run", "-m", files / "tiny", "-p", "a", "-n", 9, "--ignore-eos", "--dump-logits", file),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
+    )
+    assert f"cannot write {file}" in message
+    assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "earlier")
 
 
 def test_closed_standard_streams_reach_no_other_file(caravan: Caravan, files: Path) -> None:

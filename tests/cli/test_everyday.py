@@ -37,6 +37,8 @@ def test_every_command_has_examples_with_its_own_flags(caravan: Caravan) -> None
         ("-m x -p a --tempreature=0.5", "--temperature"),
         ("run -m x -p a -temp 1", "--temp"),
         ("run -model x -p a", "--model"),
+        ("run -m x -p a -ngll 3", "-ngl"),
+        ("tokenize -m x -p a -ngl 3", None),
         ("chat -m x --sytem a", "--system"),
         ("serve -m x --wokers a", "--workers"),
         ("worker --cache-sise 1G", "--cache-size"),

@@ -57,15 +57,6 @@ def test_the_reported_seed_repeats_an_answer(caravan: Caravan, model: Path) -> N
     assert caravan.json(*options, "--seed", first["seed"] + 1)["tokens"] != first["tokens"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_prompt_file_in_any_unicode_form(
-    caravan: Caravan, model: Path, tmp_path: Path, encoding: str
-) -> None:
-    (tmp_path / "prompt.txt").write_text("é駱", encoding)
-    result = caravan.json("run", "-m", model, "-f", tmp_path / "prompt.txt", "-n", 1)
-    assert result["prompt_tokens"] == [byte + 3 for byte in "é駱".encode()]
-
-
 def test_chat_and_messages_go_through_the_template(
     caravan: Caravan, model: Path, tmp_path: Path
 ) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 from caravan_program import Caravan
 from tiny_models import random_tokens, write_model
+from workers import Workers
 
 # SmolLM2's head counts. A vocabulary of 301 ends in a ragged block.
 NINE_HEADS: dict[str, Any] = {"num_attention_heads": 9, "num_key_value_heads": 3, "head_dim": 32}
@@ -172,10 +173,18 @@ def check_emulated(native: Caravan, emulated: Caravan, job: Job, isa: str) -> No
 
 
 @pytest.mark.parametrize("cpu, isa", [("Nehalem", "sse4.1"), ("Haswell", "avx2")])
-def test_f46_older_x86_processors(caravan: Caravan, job: Job, cpu: str, isa: str) -> None:
+def test_f46_older_x86_processors(
+    caravan: Caravan, job: Job, workers: Workers, cpu: str, isa: str
+) -> None:
     if platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"):
         pytest.skip("this needs an x86-64 build and qemu-x86_64")
-    check_emulated(caravan, caravan.under("qemu-x86_64", "-cpu", cpu), job, isa)
+    emulated = caravan.under("qemu-x86_64", "-cpu", cpu)
+    check_emulated(caravan, emulated, job, isa)
+    if cpu == "Nehalem" and "q4_0" in job.options:
+        workers.start()
+        paired = job.run(emulated, *workers.flags(), "--shares", "1,1", "--peer-timeout", 60)
+        assert [node["idle"] for node in paired["nodes"]] == [False, False]
+        assert (paired["logits_hash"], paired["tokens"]) == job.bits(caravan)
 
 
 @pytest.mark.parametrize(

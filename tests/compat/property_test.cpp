@@ -39,10 +39,7 @@ class LineMaker {
     if (rule.takes == Takes::words) words.emplace_back("word");
   }
 
-  const Dialect& dialect() {
-    return *pick(std::array{&llama_cpp_dialect, &rpc_server_dialect, &dllama_dialect, &mlc_dialect,
-                            &aphrodite_dialect});
-  }
+  const Dialect& dialect() { return *pick(dialects); }
 
  private:
   std::mt19937 random_;

@@ -116,7 +116,7 @@ TEST(LlamaCpp, ItsNameBringsEscapesEchoAndTimings) {
 
 TEST(LlamaCpp, ChoosesBetweenTextAndChat) {
   EXPECT_EQ(translated("llama-cli -m M -sys S"), "chat -m M --system S");
-  EXPECT_EQ(translated("llama-cli -sysf F", {{"F", "S\r\n"}}), "chat --system S");
+  EXPECT_EQ(translated("llama-cli -sysf F", {{"F", "S\n"}}), "chat --system S");
   EXPECT_EQ(translated("llama-cli -m M -p S -cnv"), "chat -m M --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -sys S -st"), "run -m M -p Q --chat --system S");
   EXPECT_EQ(translated("caravan -m M -p Q -no-cnv --chat-template chatml"), "run -m M -p Q");
@@ -214,6 +214,15 @@ TEST(Refusals, NameTheFlagAndTheCure) {
   EXPECT_TRUE(is_refused("mlc_llm chat M --overrides sliding_window_size=9", {"window_size 9"}));
   EXPECT_TRUE(is_refused("aphrodite run M -q bitsandbytes", {"bitsandbytes", "--quantize"}));
   EXPECT_TRUE(is_refused("aphrodite run M -n 2", {"-n 2", "--workers"}));
+}
+
+TEST(Refusals, ALongFlagWithOneDashIsNotCutAfterItsFirstLetter) {
+  EXPECT_TRUE(is_refused("caravan -m M -p hi -ngll 3", {"no flag -ngll.", "Did you mean -ngl?"}));
+  EXPECT_TRUE(is_refused("llama-server -m M -ctkk f16", {"llama.cpp", "Did you mean -ctk?"}));
+  EXPECT_TRUE(is_refused("caravan -m M -p hi -mlock", {"Did you mean --mlock?"}));
+  EXPECT_TRUE(is_refused("caravan -m M -p hi -top_k=3", {"Did you mean --top-k?"}));
+  EXPECT_EQ(translated("caravan -mmodel -pHello -n5"), "-mmodel -pHello -n5");
+  EXPECT_EQ(translated("caravan -m M -p -temp"), "-m M -p -temp");
 }
 
 TEST(Rules, YieldToAFlagThatCaravanGains) {

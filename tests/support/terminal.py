@@ -50,7 +50,7 @@ class Terminal:
 
     @property
     def screen(self) -> str:
-        return self._shown.decode()
+        return self._shown.decode(errors="replace")
 
     def mode(self) -> list[Any]:
         return termios.tcgetattr(self._slave)
@@ -77,6 +77,11 @@ class Terminal:
         between = self._shown[self._seen : match.start()].decode()
         self._seen = match.end()
         return between
+
+    def shows(self, text: str) -> bool:
+        """Does not wait."""
+        self._read(0)
+        return text.encode() in self._shown
 
     def end(self) -> int:
         """Waits for the program's status."""

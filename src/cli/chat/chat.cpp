@@ -76,6 +76,7 @@ void chat_in_terminal(LineSource& editor, ChatSession& session) {
       print_note(fmt::format("caravan: {}", inert_text(error.what())));
     }
   }
+  if (an_answer_was_lost()) fail("not all replies could be written. Check where the output goes.");
 }
 
 void hold_chat(const ChatCommand& chat, const Output& output) {

@@ -80,7 +80,8 @@ std::string Keyboard::read_paste() {
     if (code != '\n' || last != '\r') append_utf8(text, code == '\r' ? '\n' : *code);
     last = *code;
     if (text.ends_with(paste_end)) return text.substr(0, text.size() - paste_end.size());
-    if (text.size() > kept + paste_end.size()) text.erase(kept, 1);
+    const size_t most = kept + paste_end.size();
+    if (text.size() > most) text.erase(kept, text.size() - most);
   }
   return text;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/utf8.h"
 #include "chat/entry.h"
+#include "cli/job/text_file.h"
 #include "os/files.h"
 #include "os/interrupt.h"
 
@@ -46,16 +47,24 @@ void PipedLines::read_start() {
   has_started_ = true;
 }
 
+size_t PipedLines::await_line_end() {
+  for (size_t searched = 0;; read_more()) {
+    searched = std::min(pending_.find_first_of("\r\n", searched), pending_.size());
+    if (searched < pending_.size() || has_ended_) return searched;
+  }
+}
+
 InputLine PipedLines::read(bool /*continues*/) {
   if (!has_started_) read_start();
   if (std::exchange(is_after_return_, false)) {
     while (!has_ended_ && pending_.empty()) read_more();
     if (pending_.starts_with('\n')) pending_.erase(0, 1);
   }
-  while (!has_ended_ && pending_.find_first_of("\r\n") == std::string::npos) read_more();
+  const size_t end = await_line_end();
   if (pending_.empty()) return {InputLine::Kind::end};
-  const size_t end = std::min(pending_.find_first_of("\r\n"), pending_.size());
-  std::string line = repair_utf8(std::string_view(pending_).substr(0, end));
+  const std::string_view bytes = std::string_view(pending_).substr(0, end);
+  has_noted_encoding_ = has_noted_encoding_ || note_other_encoding(bytes, "the input");
+  std::string line = repair_utf8(bytes);
   is_after_return_ = pending_[end] == '\r';
   pending_.erase(0, end + 1);
   return {.text = std::move(line)};

@@ -33,11 +33,13 @@ class PipedLines final : public LineSource {
  private:
   void read_more();
   void read_start();
+  size_t await_line_end();
 
   std::string pending_;
   bool has_started_ = false;
   bool has_ended_ = false;
   bool is_after_return_ = false;
+  bool has_noted_encoding_ = false;
 };
 
 }  // namespace caravan

@@ -6,7 +6,9 @@
 
 #include "base/inert_text.h"
 #include "chat/context_window.h"
+#include "cli/job/prompt_length.h"
 #include "cli/job/ranks.h"
+#include "cli/reports/pace.h"
 #include "cli/terminal.h"
 #include "os/ctrl_c.h"
 
@@ -49,12 +51,11 @@ const char* finish_reason_of(const Generation& generation) {
 }
 
 double prompt_rate_of(const Generation& generation) {
-  const double seconds = generation.prompt_seconds;
-  return seconds > 0 ? (generation.prompt_tokens - generation.cached_tokens) / seconds : 0;
+  return per_second(generation.prompt_tokens - generation.cached_tokens, generation.prompt_seconds);
 }
 
 double decode_rate_of(const Generation& generation) {
-  return generation.decode_seconds > 0 ? generation.decode_steps / generation.decode_seconds : 0;
+  return per_second(generation.decode_steps, generation.decode_seconds);
 }
 
 }  // namespace
@@ -99,6 +100,7 @@ void ChatSession::reload(const std::string& name) {
 
 ChatPrompt ChatSession::fit_prompt(const std::string& message) {
   const uint32_t context = model().context();
+  refuse_vast_text(message, model().prompter().tokenizer(), context);
   const std::vector<Turn>& earlier = conversation_.turns;
   const auto prompt_of = [&](size_t newest_turns) {
     std::vector<Turn> turns(earlier.end() - (newest_turns - 1), earlier.end());

@@ -32,7 +32,7 @@ caravan serve \-m model.gguf \-\-workers pi1,pi2
 
 constexpr std::string_view manual_ending = R"(.SH EXIT STATUS
 0 if done; 1 for a bad file or input; 2 for a bad command line; 3 if the model does not fit;
-4 if a node is unreachable, refuses, or is lost beyond recovery.
+4 if a node is unreachable, refuses, or is lost beyond recovery; 130 after Ctrl\-C.
 .SH ENVIRONMENT
 .TP
 .B CARAVAN_KEY

@@ -12,7 +12,9 @@
 #include "cli/job/speculation.h"
 #include "cli/reports/foreign_reports.h"
 #include "cli/reports/npy_file.h"
+#include "cli/reports/pace.h"
 #include "cli/terminal.h"
+#include "model/model.h"
 
 namespace caravan {
 namespace {
@@ -54,10 +56,6 @@ class Answer {
   std::string text_;
   bool line_open_ = false;
 };
-
-double per_second(size_t count, double seconds) {
-  return seconds > 0 ? static_cast<double>(count) / seconds : 0;
-}
 
 void note_context(const Engine& engine, const Generation& generation) {
   if (generation.context_shifts > 0) {
@@ -112,11 +110,12 @@ void declare(Flags& flags, RunCommand& run) {
 }
 
 /// Completes the request, and returns the prompt's text, if it was given as text.
-std::string add_prompt(const RunCommand& command, const std::optional<Tokenizer>& tokenizer,
-                       GenerationRequest& request) {
+std::string add_prompt(const RunCommand& command, const ModelSpec& spec,
+                       const std::optional<Tokenizer>& tokenizer, GenerationRequest& request) {
   Prompt prompt;
   if (request.prompt.empty()) {
-    prompt = make_prompt(command.prompt, *tokenizer, FileReading::as_text);
+    prompt = make_prompt(command.prompt, *tokenizer,
+                         command.job.engine.context.value_or(default_context(spec)));
     request.prompt = std::move(prompt.tokens);
     // A model can start from nothing but its BOS.
     if (request.prompt.empty() && tokenizer->settings().bos)
@@ -144,7 +143,7 @@ void execute(const RunCommand& command, const Output& output) {
   std::optional<Tokenizer> tokenizer;
   if (request.prompt.empty() || job.checkpoint().read_tokenizer)
     tokenizer = tokenizer_of(job.checkpoint());
-  const std::string prompt_text = add_prompt(command, tokenizer, request);
+  const std::string prompt_text = add_prompt(command, job.checkpoint().spec, tokenizer, request);
   std::optional<NpyFile> dump;
   if (command.logits_file)
     dump.emplace(*command.logits_file, job.checkpoint().spec.vocabulary_size);

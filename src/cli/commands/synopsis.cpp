@@ -1,7 +1,6 @@
 #include "cli/commands/synopsis.h"
 
-#include <sstream>
-
+#include "base/split.h"
 #include "cli/command_line.h"
 
 namespace caravan {
@@ -11,8 +10,7 @@ FlagSynopsis synopsis_of(const Flag& flag) {
   FlagSynopsis synopsis{.is_required = flag.is_required,
                         .type = flag.type == nullptr ? "" : flag.type,
                         .help = flag.help};
-  std::istringstream names(flag.names);
-  for (std::string name; std::getline(names, name, ',');) {
+  for (const std::string& name : split(flag.names, ",")) {
     if (name.starts_with('-')) {
       synopsis.names.push_back(name);
     } else {

@@ -26,7 +26,7 @@ void execute(const TokenizeCommand& command, const Output& output) {
   const Tokenizer tokenizer =
       open_tokenizer(locate_model(command.model, {.wanted = PullOptions::Wanted::description,
                                                   .progress = download_progress()}));
-  const Prompt prompt = make_prompt(command.prompt, tokenizer, FileReading::byte_for_byte);
+  const Prompt prompt = make_prompt(command.prompt, tokenizer, std::nullopt);
   if (!output.json()) return output.text(fmt::format("{}\n", fmt::join(prompt.tokens, " ")));
   output.result({{"tokens", prompt.tokens},
                  {"text", prompt.text},

@@ -12,7 +12,6 @@
 #include "cli/terminal.h"
 #include "comm/discovery.h"
 #include "comm/tcp/standing_worker.h"
-#include "kernels/kernel_set.h"
 #include "node/gpu.h"
 #include "node/weight_cache.h"
 #include "node/worker.h"
@@ -52,9 +51,7 @@ void declare_worker_flags(Flags& flags, WorkerCommand& worker) {
   flags.size("--memory", "The most that a job may use, as in 900M or 1.5G", worker.node.memory);
   add_cache_flags(flags, worker.node);
   add_threads_flag(flags, worker.node.threads);
-  flags.value(
-      "--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
-      [&worker](const std::string& text) { worker.node.isa = choose_instruction_set(text).name; });
+  add_isa_flag(flags, worker.node);
   add_device_flags(flags, worker.devices, worker.node);
   flags.then([&] { choose_lent_device(worker, flags); });
   flags.then(

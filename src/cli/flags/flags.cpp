@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
+#include "base/ascii.h"
 
 namespace caravan {
 
 size_t parse_choice(std::string_view flag, const std::string& text,
                     const std::vector<std::string_view>& choices) {
-  std::string lower = text;
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  const auto found = std::ranges::find(choices, lower);
+  const auto found = std::ranges::find(choices, ascii_lower(text));
   if (found == choices.end()) {
     fail_as(ErrorKind::usage, "{} got \"{}\", but takes one of: {}.", flag, printable(text),
             fmt::join(choices, ", "));

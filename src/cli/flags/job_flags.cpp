@@ -24,9 +24,7 @@ void add_arithmetic_flags(Flags& flags, EngineOptions& engine) {
                 engine.cache_type = static_cast<CacheType>(
                     parse_choice("--kv-cache-dtype", text, {"f32", "f16", "q8", "fp8"}));
               });
-  flags.value(
-      "--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
-      [&engine](const std::string& text) { engine.node.isa = choose_instruction_set(text).name; });
+  add_isa_flag(flags, engine.node);
 }
 
 void add_plan_flags(Flags& flags, JobOptions& job) {
@@ -79,6 +77,11 @@ void add_threads_flag(Flags& flags, uint32_t& threads) {
               [&threads](const std::string& text) {
                 threads = std::max(parse_number<int>("-t", text, -1, max_threads), 0);
               });
+}
+
+void add_isa_flag(Flags& flags, NodeOptions& node) {
+  flags.value("--isa", "NAME", "Forces a kernel set; `list` prints this processor's",
+              [&node](const std::string& text) { node.isa = choose_instruction_set(text).name; });
 }
 
 void add_job_flags(Flags& flags, JobOptions& job) {

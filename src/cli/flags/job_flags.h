@@ -21,5 +21,6 @@ void add_job_flags(Flags& flags, JobOptions& job);
 
 /// Leaves 0 unless a number is given.
 void add_threads_flag(Flags& flags, uint32_t& threads);
+void add_isa_flag(Flags& flags, NodeOptions& node);
 
 }  // namespace caravan

@@ -1,6 +1,6 @@
 #include "cli/flags/worker_flags.h"
 
-#include <strings.h>
+#include "base/ascii.h"
 
 namespace caravan {
 
@@ -14,7 +14,7 @@ void add_worker_choice_flags(Flags& flags, WorkerChoice& choice) {
   flags.value("--workers", "HOST[:PORT],...|auto", "Standing workers, in addition to this process",
               [&choice](const std::string& text) {
                 for (const Endpoint& worker : parse_endpoints(text)) {
-                  if (::strcasecmp(worker.host.c_str(), "auto") == 0) {
+                  if (ascii_lower(worker.host) == "auto") {
                     choice.discover = true;
                   } else if (std::ranges::count(choice.listed, worker) == 0) {
                     choice.listed.push_back(worker);

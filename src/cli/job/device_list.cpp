@@ -10,6 +10,7 @@
 
 #include "base/wire.h"
 #include "cli/terminal.h"
+#include "kernels/kernel_set.h"
 #include "node/gpu.h"
 #include "os/descriptor.h"
 #include "os/interrupt.h"
@@ -88,6 +89,15 @@ VulkanDevices list_devices_apart() {
 
 std::string name_and_model(const VulkanDevice& device) {
   return fmt::format("{} ({})", gpu_name(device.index), printable(device.name));
+}
+
+void show_instruction_sets(const Output& output) {
+  Json names = Json::array();
+  for (const InstructionSet& set : available_instruction_sets()) {
+    output.text(fmt::format("{}\n", set.name));
+    names.push_back(set.name);
+  }
+  output.result({{"isas", names}});
 }
 
 void show_devices(const Output& output) {

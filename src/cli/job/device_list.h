@@ -12,7 +12,8 @@ VulkanDevices list_devices_apart();
 /// As in "vulkan:0 (NVIDIA GeForce GTX 1050)".
 std::string name_and_model(const VulkanDevice& device);
 
-/// The answer to `--device list`.
+/// The answers to `--isa list` and `--device list`.
+void show_instruction_sets(const Output& output);
 void show_devices(const Output& output);
 
 }  // namespace caravan

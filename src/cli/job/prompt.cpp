@@ -6,20 +6,28 @@
 #include <ctime>
 
 #include "base/utf8.h"
+#include "cli/job/prompt_length.h"
+#include "cli/job/text_file.h"
 #include "compat/escapes.h"
 #include "os/files.h"
 
 namespace caravan {
 namespace {
 
-std::string plain_text(const PromptOptions& options, FileReading reading) {
-  if (options.text) return *options.text;
-  std::string bytes = read_file(*options.file, max_text_file_size);
-  return reading == FileReading::as_text ? decode_text(std::move(bytes)) : bytes;
+std::string plain_text(const PromptOptions& options, const Tokenizer& tokenizer,
+                       std::optional<uint32_t> context) {
+  if (!context) return options.text ? *options.text : read_text_bytes(*options.file);
+  if (options.file) refuse_vast_file(*options.file, tokenizer, *context);
+  std::string text = options.text ? *options.text : with_line_feeds(read_text_file(*options.file));
+  refuse_vast_text(text, tokenizer, *context);
+  return text;
 }
 
-ChatRequest conversation(const PromptOptions& options, FileReading reading) {
-  if (!options.messages_file) return single_turn(plain_text(options, reading), options.system);
+ChatRequest conversation(const PromptOptions& options, const Tokenizer& tokenizer,
+                         std::optional<uint32_t> context) {
+  if (!options.messages_file) {
+    return single_turn(plain_text(options, tokenizer, context), options.system);
+  }
   const std::string& path = *options.messages_file;
   return parse_chat_request(decode_text(read_file(path, max_chat_request_size)), path);
 }
@@ -71,16 +79,19 @@ ChatOptions chat_options_for(const std::optional<std::string>& given) {
   return {decode_text(read_file(*given, max_chat_template_size)), *given};
 }
 
-Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer, FileReading reading) {
+Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer,
+                   std::optional<uint32_t> context) {
   if (!options.uses_template()) {
-    Prompt prompt{plain_text(options, reading)};
+    Prompt prompt{plain_text(options, tokenizer, context)};
     prompt.tokens = tokenizer.encode(prompt.text, options.encoding);
     return prompt;
   }
   ChatOptions chat = chat_options_for(options.template_file);
   const std::time_t now = std::time(nullptr);
   ::localtime_r(&now, &chat.local_time);
-  const MarkedText rendered = render_chat(conversation(options, reading), tokenizer, chat);
+  const MarkedText rendered =
+      render_chat(conversation(options, tokenizer, context), tokenizer, chat);
+  if (context) refuse_vast_text(rendered.text, tokenizer, *context);
   // A template writes the special tokens that it wants.
   return {rendered.text, tokenizer.encode(rendered, {.add_special = false})};
 }

@@ -8,8 +8,6 @@
 
 namespace caravan {
 
-inline constexpr Bytes max_text_file_size = mebibytes(256);
-
 /// At most one of `text`, `file` and `messages_file` is set.
 struct PromptOptions {
   std::optional<std::string> text;
@@ -36,12 +34,10 @@ struct Prompt {
   std::vector<TokenId> tokens;
 };
 
-enum class FileReading {
-  byte_for_byte,
-  as_text,  ///< Without a byte-order mark, and converted from UTF-16.
-};
-
-/// Reads, renders and tokenizes what the options name.
-Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer, FileReading reading);
+/// Reads, renders and tokenizes what the options name. A prompt that is to run gives its `context`:
+/// then a file is read as editors save it, and a text far beyond the context is refused early.
+/// Otherwise a file is read byte for byte.
+Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer,
+                   std::optional<uint32_t> context);
 
 }  // namespace caravan

@@ -1,7 +1,6 @@
 #include "cli/job/speculation.h"
 
-#include <strings.h>
-
+#include "base/ascii.h"
 #include "cli/flags/model_flags.h"
 #include "cli/terminal.h"
 #include "engine/model_drafter.h"
@@ -11,19 +10,18 @@ namespace caravan {
 
 void add_speculation_flags(Flags& flags, SpeculationOptions& options) {
   using Kind = SpeculationOptions::Kind;
-  flags.value("--speculate", "off|ngram|MODEL",
-              "Guesses tokens ahead, from the text or with a small model; the output is unchanged "
-              "(default: off)",
-              [&options](const std::string& text) {
-                if (text.empty()) {
-                  fail_as(ErrorKind::usage, "--speculate got nothing. Give off, ngram or a model.");
-                }
-                const auto is = [&](const char* word) {
-                  return strcasecmp(text.c_str(), word) == 0;
-                };
-                options.kind = is("off") ? Kind::off : is("ngram") ? Kind::ngram : Kind::model;
-                options.model = text;
-              });
+  flags.value(
+      "--speculate", "off|ngram|MODEL",
+      "Guesses tokens ahead, from the text or with a small model; the output is unchanged "
+      "(default: off)",
+      [&options](const std::string& text) {
+        if (text.empty()) {
+          fail_as(ErrorKind::usage, "--speculate got nothing. Give off, ngram or a model.");
+        }
+        const std::string word = ascii_lower(text);
+        options.kind = word == "off" ? Kind::off : word == "ngram" ? Kind::ngram : Kind::model;
+        options.model = text;
+      });
   flags.number("--draft-max", "The most tokens guessed in one step (default: 7)",
                options.most_guesses, 1, max_draft_tokens);
 }

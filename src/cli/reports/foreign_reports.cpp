@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/inert_text.h"
+#include "cli/reports/pace.h"
 #include "cli/terminal.h"
 
 namespace caravan {
@@ -10,10 +11,10 @@ namespace {
 
 struct Pace {
   Pace(size_t tokens, double seconds)
-      : per_second(seconds > 0 ? static_cast<double>(tokens) / seconds : 0),
+      : tokens_per_s(per_second(tokens, seconds)),
         milliseconds_each(tokens > 0 ? 1e3 * seconds / static_cast<double>(tokens) : 0) {}
 
-  double per_second;
+  double tokens_per_s;
   double milliseconds_each;
 };
 
@@ -56,7 +57,7 @@ void TokenLines::finish(const Generation& generation) {
   const auto show_phase = [&](const char* name, size_t tokens, double seconds) {
     const Pace pace(tokens, seconds);
     show(fmt::format("{}\n    nTokens: {}\n   tokens/s: {:.2f} ({:.2f} ms/tok)", name, tokens,
-                     pace.per_second, pace.milliseconds_each));
+                     pace.tokens_per_s, pace.milliseconds_each));
   };
   show_phase("\nEvaluation", generation.prompt_tokens, generation.prompt_seconds);
   show_phase("Prediction", generation.decode_steps, generation.decode_seconds);
@@ -108,7 +109,7 @@ void print_llama_timings(double load_seconds, const Generation& generation) {
     const Pace pace(count, seconds);
     show(name, seconds,
          fmt::format(" / {:5} {:6} ({:8.2f} ms per token, {:8.2f} tokens per second)", count, unit,
-                     pace.milliseconds_each, pace.per_second));
+                     pace.milliseconds_each, pace.tokens_per_s));
   };
   show("load", load_seconds, "");
   show_phase("prompt eval", generation.prompt_seconds, generation.prompt_tokens, "tokens");
