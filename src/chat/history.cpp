@@ -34,7 +34,9 @@ std::string default_history_path() {
 
 std::vector<std::string> read_history(const std::string& path) {
   if (::access(path.c_str(), F_OK) != 0) return {};
-  const Json saved = read_json(*open_file(path), max_history_size);
+  const std::shared_ptr<const ByteSource> file = open_file(path);
+  if (file->size() == 0) return {};  // That is how people clear a history.
+  const Json saved = read_json(*file, max_history_size);
   const Json version = saved.contains("version") ? saved["version"] : Json();
   if (version.is_number() && version > history_version) {
     fail("{} is a history of version {}, but this Caravan reads version {}. Use a newer one.", path,

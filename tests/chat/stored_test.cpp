@@ -81,5 +81,12 @@ TEST(ChatHistory, KeepsTheNewestLinesOnce) {
   EXPECT_EQ(read_history(path), expected);
 }
 
+TEST(ChatHistory, GoesOnInAFileThatWasEmptied) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("caravan/history.json", "");
+  add_to_history(path, "a");
+  EXPECT_EQ(read_history(path), std::vector<std::string>{"a"});
+}
+
 }  // namespace
 }  // namespace caravan

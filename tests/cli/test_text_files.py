@@ -44,6 +44,11 @@ def test_a_prompt_as_editors_save_it(
     assert caravan.json("tokenize", "-m", model, "-f", link)["tokens"] == ids_of(file.read_bytes())
 
 
+def test_a_prompt_whose_lines_end_in_cr(caravan: Caravan, model: Path) -> None:
+    result = caravan.json("run", "-m", model, "-f", "/dev/stdin", "-n", 1, input="x\ry\r")
+    assert result["prompt_tokens"] == ids_of(b"x\ny\n")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_named(
     caravan: Caravan, model: Path, tmp_path: Path, encoding: str

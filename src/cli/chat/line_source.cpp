@@ -30,6 +30,7 @@ std::optional<std::string> read_input_briefly(size_t size) {
 }
 
 void PipedLines::read_more() {
+  pending_.erase(0, std::exchange(taken_, 0));
   if (pending_.size() > max_entry_size.count) {
     pending_.clear();
     refuse_long_entry();
@@ -49,25 +50,25 @@ void PipedLines::read_start() {
 
 size_t PipedLines::await_line_end() {
   for (size_t searched = 0;; read_more()) {
-    searched = std::min(pending_.find_first_of("\r\n", searched), pending_.size());
-    if (searched < pending_.size() || has_ended_) return searched;
+    searched = std::min(unread().find_first_of("\r\n", searched), unread().size());
+    if (searched < unread().size() || has_ended_) return searched;
   }
 }
 
 InputLine PipedLines::read(bool /*continues*/) {
   if (!has_started_) read_start();
   if (std::exchange(is_after_return_, false)) {
-    while (!has_ended_ && pending_.empty()) read_more();
-    if (pending_.starts_with('\n')) pending_.erase(0, 1);
+    while (!has_ended_ && unread().empty()) read_more();
+    if (unread().starts_with('\n')) ++taken_;
   }
   const size_t end = await_line_end();
-  if (pending_.empty()) return {InputLine::Kind::end};
-  const std::string_view bytes = std::string_view(pending_).substr(0, end);
-  has_noted_encoding_ = has_noted_encoding_ || note_other_encoding(bytes, "the input");
-  std::string line = repair_utf8(bytes);
-  is_after_return_ = pending_[end] == '\r';
-  pending_.erase(0, end + 1);
-  return {.text = std::move(line)};
+  const std::string_view rest = unread();
+  if (rest.empty()) return {InputLine::Kind::end};
+  const std::string_view line = rest.substr(0, end);
+  has_noted_encoding_ = has_noted_encoding_ || note_other_encoding(line, "the input");
+  is_after_return_ = rest.substr(end).starts_with('\r');
+  taken_ += std::min(end + 1, rest.size());
+  return {.text = repair_utf8(line)};
 }
 
 }  // namespace caravan

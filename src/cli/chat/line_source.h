@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace caravan {
 
@@ -34,8 +35,10 @@ class PipedLines final : public LineSource {
   void read_more();
   void read_start();
   size_t await_line_end();
+  std::string_view unread() const { return std::string_view(pending_).substr(taken_); }
 
   std::string pending_;
+  size_t taken_ = 0;  ///< Of `pending_`. Erasing it line by line would be quadratic.
   bool has_started_ = false;
   bool has_ended_ = false;
   bool is_after_return_ = false;

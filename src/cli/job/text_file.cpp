@@ -1,5 +1,6 @@
 #include "cli/job/text_file.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
@@ -33,6 +34,7 @@ std::string read_text_file(const std::string& path) {
 }
 
 std::string with_line_feeds(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   size_t kept = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i];

@@ -14,7 +14,8 @@ std::string read_text_bytes(const std::string& path);
 /// is in another encoding.
 std::string read_text_file(const std::string& path);
 
-/// With LF for each CRLF, so that a prompt that was saved on Windows has the same tokens.
+/// With LF for each CRLF, or for each CR if there is no LF: a prompt has the same tokens wherever
+/// it was saved.
 std::string with_line_feeds(std::string text);
 
 /// The note of `read_text_file`, if it is due. Returns whether it was.
