@@ -1,6 +1,5 @@
 #include "backend/arena.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "program/streaming.h"
@@ -20,29 +19,9 @@ std::optional<uint64_t> Arena::block_in_file(const Piece& piece, uint32_t block)
   return streamed_offset(assignment_, layout_, piece.weight, piece.matrix, block);
 }
 
-std::byte* Arena::block_at(const Piece& piece, uint32_t block) const {
+std::byte* Arena::block_in_memory(const Piece& piece, uint32_t block) const {
+  if (block_in_file(piece, block)) return nullptr;
   return data() + weight_offset(assignment_, layout_, piece.weight, piece.matrix, block);
-}
-
-void Arena::load(const Piece& piece, std::span<const std::byte> stored) {
-  const Weight& weight = (*assignment_.program)[piece.weight];
-  if (weight.is_vector()) {
-    std::ranges::copy(stored, block_at(piece, piece.blocks.begin));
-    return;
-  }
-  const uint64_t stored_tile = block_size * stored_bytes(weight.type, weight.columns);
-  std::vector<std::byte> tile;
-  for (uint32_t block = piece.blocks.begin; !stored.empty(); ++block) {
-    const auto rows = stored.first(std::min<uint64_t>(stored.size(), stored_tile));
-    if (const std::optional<uint64_t> offset = block_in_file(piece, block)) {
-      tile.resize(held_block_bytes(weight));
-      pack_tile(weight.type, weight.columns, rows, tile.data());
-      file_->write(*offset, tile);
-    } else {
-      pack_tile(weight.type, weight.columns, rows, block_at(piece, block));
-    }
-    stored = stored.subspan(rows.size());
-  }
 }
 
 void Arena::write_packed(const Piece& piece, const std::byte* packed) {
@@ -51,7 +30,7 @@ void Arena::write_packed(const Piece& piece, const std::byte* packed) {
     if (const std::optional<uint64_t> offset = block_in_file(piece, block)) {
       file_->write(*offset, {packed, packed + size});
     } else {
-      std::memcpy(block_at(piece, block), packed, size);
+      std::memcpy(block_in_memory(piece, block), packed, size);
     }
   }
 }
@@ -62,7 +41,7 @@ void Arena::read_packed(const Piece& piece, std::byte* packed) const {
     if (const std::optional<uint64_t> offset = block_in_file(piece, block)) {
       file_->read(*offset, {packed, packed + size});
     } else {
-      std::memcpy(packed, block_at(piece, block), size);
+      std::memcpy(packed, block_in_memory(piece, block), size);
     }
   }
 }

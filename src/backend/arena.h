@@ -20,12 +20,11 @@ class Arena final : public WeightStore {
   /// Null unless it streams.
   const StreamFile* stream_file() const { return file_.get(); }
 
-  void load(const Piece& piece, std::span<const std::byte> stored) override;
   void write_packed(const Piece& piece, const std::byte* packed) override;
   void read_packed(const Piece& piece, std::byte* packed) const override;
 
  private:
-  std::byte* block_at(const Piece& piece, uint32_t block) const;
+  std::byte* block_in_memory(const Piece& piece, uint32_t block) const override;
   std::optional<uint64_t> block_in_file(const Piece& piece, uint32_t block) const;
 
   Assignment assignment_;

@@ -5,14 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "backend/cache_strips.h"
+#include "backend/page_store.h"
+#include "backend/weight_store.h"
 #include "program/exchange.h"
-#include "program/pieces.h"
 #include "program/step.h"
 
 namespace caravan {
-
-class Arena;
 
 /// Where time went, for one kind of operation.
 struct ProfileEntry {
@@ -54,10 +52,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Takes one of the node's pieces. Several threads may load different ones at once.
-  virtual void load(const Piece& piece, std::span<const std::byte> stored) = 0;
-  /// Where they go.
-  virtual std::shared_ptr<Arena> arena() = 0;
+  /// It may outlive the Backend, and holds the device's memory until then.
+  virtual std::shared_ptr<WeightStore> weights() = 0;
+  virtual PageStore& pages() = 0;
 
   /// Where the node's `entering_blocks` of the residual go before `run`: [block][token][32].
   virtual std::span<float> input(const Step& step) = 0;
@@ -72,10 +69,9 @@ class Backend {
   /// Of some of those logits, the first being that of token `first`.
   virtual LogitsDigest digest(std::span<const float> logits, TokenId first, bool hashed) = 0;
 
-  /// The cache's pages, which the caller may read and write between Steps.
-  virtual std::vector<CacheStrip> cache() = 0;
-
   virtual std::vector<ProfileEntry> profile() const = 0;
+  /// Of the Steps with one token for each sequence, or of the others. A processor counts nothing.
+  virtual DeviceCounts counts(bool /*decoding*/) const { return {}; }
   /// Takes a fraction of a second.
   virtual DeviceLimits measure_limits() = 0;
 };

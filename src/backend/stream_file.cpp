@@ -33,19 +33,31 @@ StreamFile::StreamFile(const std::string& folder, Bytes size)
 }
 
 void StreamFile::write(uint64_t offset, std::span<const std::byte> data) {
-  const std::lock_guard lock(writing_);
+  std::unique_lock lock(writing_);
   if (!write_at(file_.number(), offset, data)) fail_to_write("streamed weights in " + folder_);
-  dirty_ += data.size();
-  if (dirty_ < WriteBehind::window.count) return;
-  write_out_and_drop(file_.number());
-  dirty_ = 0;
+  dirty_bytes_ += data.size();
+  lock.unlock();
+  errno = write_out(WriteBehind::window.count);
+  if (errno != 0) fail_to_write("streamed weights in " + folder_);
+}
+
+// The system reports a lost write once, and then reads its place as zeros.
+int StreamFile::write_out(uint64_t least_bytes) const {
+  const std::lock_guard lock(writing_);
+  if (dirty_bytes_ >= least_bytes) {
+    dirty_bytes_ = 0;
+    if (!write_out_and_drop(file_.number())) write_error_ = errno;
+  }
+  return write_error_;
 }
 
 void StreamFile::read(uint64_t offset, std::span<std::byte> out) const {
+  if (const int error = write_out(1)) fail_to_read(error);
   if (!read_at(file_.number(), offset, out)) fail_to_read(errno);
 }
 
 int StreamFile::read_sectors(uint64_t offset, std::span<std::byte> out) const {
+  if (const int error = write_out(1)) return error;
   if (direct_ && read_at(direct_.number(), offset, out)) return 0;
   if (!read_at(file_.number(), offset, out)) return errno;
   drop_file_pages(file_.number(), offset, out.size());
@@ -54,7 +66,8 @@ int StreamFile::read_sectors(uint64_t offset, std::span<std::byte> out) const {
 
 void StreamFile::fail_to_read(int error) const {
   errno = error;
-  fail("cannot read streamed weights from {}: {}. Check the disk.", folder_, last_system_error());
+  fail("cannot read streamed weights from {}: {}. Check the disk.", folder_,
+       error == ENODATA ? "their file has shrunk" : last_system_error());
 }
 
 }  // namespace caravan

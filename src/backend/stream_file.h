@@ -27,11 +27,15 @@ class StreamFile {
   [[noreturn]] void fail_to_read(int error) const;
 
  private:
+  /// Waits for the disk if so much is dirty. Returns 0, or for ever the `errno` of a lost write.
+  int write_out(uint64_t least_bytes) const;
+
   std::string folder_;
   Descriptor file_;
   Descriptor direct_;
-  std::mutex writing_;
-  uint64_t dirty_ = 0;
+  mutable std::mutex writing_;
+  mutable uint64_t dirty_bytes_ = 0;
+  mutable int write_error_ = 0;
 };
 
 }  // namespace caravan

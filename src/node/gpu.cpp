@@ -10,27 +10,6 @@ VulkanOptions vulkan_options(const NodeOptions& options) {
   return {.device = options.gpu.value(), .cache_folder = cache.empty() ? "" : cache + "/pipelines"};
 }
 
-class GpuWeights final : public WeightStore {
- public:
-  GpuWeights(std::shared_ptr<VulkanBackend> gpu, Assignment assignment)
-      : gpu_(std::move(gpu)), assignment_(std::move(assignment)) {}
-
-  const Assignment& assignment() const override { return assignment_; }
-  void load(const Piece& piece, std::span<const std::byte> stored) override {
-    gpu_->load(piece, stored);
-  }
-  void write_packed(const Piece& piece, const std::byte* packed) override {
-    gpu_->write_packed(piece, packed);
-  }
-  void read_packed(const Piece& piece, std::byte* packed) const override {
-    gpu_->read_packed(piece, packed);
-  }
-
- private:
-  std::shared_ptr<VulkanBackend> gpu_;
-  Assignment assignment_;
-};
-
 }  // namespace
 
 std::string gpu_name(uint32_t index) { return fmt::format("vulkan:{}", index); }
@@ -74,7 +53,7 @@ bool works_on_gpu(const Assignment& assignment, const NodeOptions& options) {
   return options.gpu && assignment.stage() != nullptr;
 }
 
-std::unique_ptr<VulkanBackend> load_gpu(const Assignment& assignment, const NodeOptions& options) {
+std::unique_ptr<Backend> load_gpu(const Assignment& assignment, const NodeOptions& options) {
   const VulkanDevice device = find_gpu(options);
   const Bytes needed = lay_out_on_device(assignment, device.limits).device_bytes();
   if (const Bytes budget = gpu_budget(device, options); needed > budget) {
@@ -82,10 +61,6 @@ std::unique_ptr<VulkanBackend> load_gpu(const Assignment& assignment, const Node
             to_string(needed), gpu_name(device.index), to_string(budget));
   }
   return make_vulkan_backend(assignment, vulkan_options(options));
-}
-
-std::shared_ptr<WeightStore> weights_on(std::shared_ptr<VulkanBackend> gpu, Assignment assignment) {
-  return std::make_shared<GpuWeights>(std::move(gpu), std::move(assignment));
 }
 
 }  // namespace caravan

@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "backend/vulkan/vulkan_backend.h"
-#include "backend/weight_store.h"
 #include "node/options.h"
 
 // A node that computes on the Vulkan device of its options. Each call asks the driver afresh.
@@ -21,8 +20,6 @@ NodeSpeed measure_gpu_speed(const NodeOptions& options);
 /// An idle node takes nothing of its GPU.
 bool works_on_gpu(const Assignment& assignment, const NodeOptions& options);
 /// Fails with `ErrorKind::does_not_fit` if that passes its budget, or the device refuses.
-std::unique_ptr<VulkanBackend> load_gpu(const Assignment& assignment, const NodeOptions& options);
-/// It keeps the backend alive.
-std::shared_ptr<WeightStore> weights_on(std::shared_ptr<VulkanBackend> gpu, Assignment assignment);
+std::unique_ptr<Backend> load_gpu(const Assignment& assignment, const NodeOptions& options);
 
 }  // namespace caravan

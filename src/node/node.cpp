@@ -1,6 +1,5 @@
 #include "node/node.h"
 
-#include "backend/arena.h"
 #include "backend/cpu/cpu_backend.h"
 #include "node/gpu.h"
 #include "os/resources.h"
@@ -9,7 +8,8 @@
 namespace caravan {
 namespace {
 
-std::shared_ptr<Backend> cpu_backend_for(const Assignment& assignment, const NodeOptions& options) {
+std::unique_ptr<Backend> backend_for(const Assignment& assignment, const NodeOptions& options) {
+  if (works_on_gpu(assignment, options)) return load_gpu(assignment, options);
   return make_cpu_backend(assignment, *choose_instruction_set(options.isa).kernels,
                           {options.threads}, options.cache_folder);
 }
@@ -19,9 +19,8 @@ std::shared_ptr<Backend> cpu_backend_for(const Assignment& assignment, const Nod
 Node::Node(Assignment assignment, const NodeOptions& options, Transport& transport)
     : assignment_(std::move(assignment)),
       transport_(transport),
-      gpu_(works_on_gpu(assignment_, options) ? load_gpu(assignment_, options) : nullptr),
-      backend_(gpu_ ? gpu_ : cpu_backend_for(assignment_, options)),
-      mover_(assignment_, backend_->cache(), gpu_.get(), options),
+      backend_(backend_for(assignment_, options)),
+      mover_(assignment_, backend_->pages(), options),
       sources_(handovers_to(*assignment_.program, assignment_.cut, assignment_.rank)),
       outbox_(transport, *assignment_.program, assignment_.capacity,
               handovers_from(*assignment_.program, assignment_.cut, assignment_.rank)) {
@@ -33,10 +32,6 @@ Node::Node(Assignment assignment, const NodeOptions& options, Transport& transpo
     summary_.emplace(assignment_.capacity);
     hidden_.resize(program.axis_of(program.hidden.values).length);
   }
-}
-
-std::shared_ptr<WeightStore> Node::weights() {
-  return gpu_ ? weights_on(gpu_, assignment_) : backend_->arena();
 }
 
 Bytes Node::memory(const Assignment& assignment) {
@@ -142,7 +137,7 @@ NodeReport Node::report() const {
   NodeReport report = report_;
   report.peak = peak_resident_memory();
   report.profile = backend_->profile();
-  if (gpu_) report.gpu_decoding = gpu_->counts(true);
+  report.gpu_decoding = backend_->counts(true);
   return report;
 }
 

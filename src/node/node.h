@@ -5,7 +5,6 @@
 #include <string>
 
 #include "backend/backend.h"
-#include "backend/weight_store.h"
 #include "comm/transport.h"
 #include "node/answer.h"
 #include "node/mail.h"
@@ -28,7 +27,7 @@ class Node final : private Exchange {
   const Assignment& assignment() const { return assignment_; }
   Backend& backend() { return *backend_; }
   /// It may outlive the Node, and holds the device's memory until then.
-  std::shared_ptr<WeightStore> weights();
+  std::shared_ptr<WeightStore> weights() { return backend_->weights(); }
 
   /// For a worker: waits for the next order, and fills `step` if it is one.
   Order receive_order(Step& step) { return inbox_.value().receive(step); }
@@ -66,8 +65,7 @@ class Node final : private Exchange {
 
   Assignment assignment_;
   Transport& transport_;
-  std::shared_ptr<VulkanBackend> gpu_;  ///< The backend, or null on a CPU.
-  std::shared_ptr<Backend> backend_;
+  std::unique_ptr<Backend> backend_;
   PageMover mover_;
   std::vector<Handover> sources_;
   std::optional<Inbox> inbox_;

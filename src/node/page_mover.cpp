@@ -5,29 +5,22 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <map>
+#include <utility>
 
-#include "backend/vulkan/vulkan_backend.h"
 #include "base/error.h"
 #include "os/disk.h"
 #include "os/files.h"
 
 namespace caravan {
 
-PageMover::PageMover(const Assignment& assignment, std::vector<CacheStrip> strips,
-                     VulkanBackend* gpu, const NodeOptions& options)
-    : strips_(std::move(strips)), gpu_(gpu), folder_(options.cache_folder) {
-  std::map<uint32_t, uint64_t> page_bytes;
-  for (const CacheStrip& strip : strips_) {
-    slot_bytes_ = std::max(slot_bytes_, page_bytes[strip.pool] += strip.page_bytes);
-  }
-  for (uint32_t pool = 0; gpu_ != nullptr && pool < assignment.program->windows.size(); ++pool) {
-    slot_bytes_ = std::max(slot_bytes_, gpu_->page_bytes(pool).count);
+PageMover::PageMover(const Assignment& assignment, PageStore& pages, const NodeOptions& options)
+    : pages_(pages), folder_(options.cache_folder) {
+  for (uint32_t pool = 0; pool < assignment.program->windows.size(); ++pool) {
+    slot_bytes_ = std::max(slot_bytes_, pages.page_bytes(pool).count);
   }
   const uint32_t swap_pages = assignment.capacity.swap_pages;
   if (swap_pages == 0 || slot_bytes_ == 0) return;
   open_swap_file({swap_pages * slot_bytes_}, options);
-  if (gpu_ != nullptr) gpu_page_.resize(slot_bytes_);
 }
 
 void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
@@ -57,49 +50,39 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
 }
 
 void PageMover::make(std::span<const PageMove> moves) {
-  uint64_t swapped_bytes = 0;
+  uint64_t dirty_bytes = 0;
+  const auto write_out = [&] {
+    if (std::exchange(dirty_bytes, 0) > 0 && !write_out_and_drop(file_.number())) fail_to_swap();
+  };
   for (const PageMove& move : moves) {
     if (move.kind != PageMove::Kind::copy) {
       swap(move);
       // A cgroup cannot reclaim dirty pages, and may kill instead.
-      if ((swapped_bytes += slot_bytes_) >= WriteBehind::window.count) {
-        write_out_and_drop(file_.number());
-        swapped_bytes = 0;
-      }
-      continue;
-    }
-    if (move.from == move.to) continue;
-    if (gpu_ != nullptr) gpu_->copy_page(move.pool, move.from, move.to);
-    for (const CacheStrip& strip : strips_) {
-      if (strip.pool != move.pool) continue;
-      std::copy_n(strip.page(move.from), strip.page_bytes, strip.page(move.to));
+      if ((dirty_bytes += slot_bytes_) >= WriteBehind::window.count) write_out();
+    } else if (move.from != move.to) {
+      pages_.copy_page(move.pool, move.from, move.to);
     }
   }
-  if (swapped_bytes > 0) write_out_and_drop(file_.number());
+  write_out();
 }
 
 void PageMover::swap(const PageMove& move) {
-  const bool stores = move.kind == PageMove::Kind::store;
-  uint64_t offset = (stores ? move.to : move.from) * slot_bytes_;
-  const uint32_t page = stores ? move.from : move.to;
-  if (gpu_ != nullptr) {
-    const auto bytes = std::span(gpu_page_).first(gpu_->page_bytes(move.pool).count);
-    if (bytes.empty()) return;
-    if (stores) gpu_->read_page(move.pool, page, bytes);
-    transfer(stores, offset, bytes);
-    if (!stores) gpu_->write_page(move.pool, page, bytes);
-  }
-  for (const CacheStrip& strip : strips_) {
-    if (strip.pool != move.pool) continue;
-    transfer(stores, offset, {strip.page(page), strip.page_bytes});
-    offset += strip.page_bytes;
+  if (move.kind == PageMove::Kind::store) {
+    uint64_t offset = move.to * slot_bytes_;
+    pages_.read_page(move.pool, move.from, [&](std::span<const std::byte> part) {
+      if (!write_at(file_.number(), offset, part)) fail_to_swap();
+      offset += part.size();
+    });
+  } else {
+    uint64_t offset = move.from * slot_bytes_;
+    pages_.write_page(move.pool, move.to, [&](std::span<std::byte> part) {
+      if (!read_at(file_.number(), offset, part)) fail_to_swap();
+      offset += part.size();
+    });
   }
 }
 
-void PageMover::transfer(bool stores, uint64_t offset, std::span<std::byte> bytes) {
-  if (stores ? write_at(file_.number(), offset, bytes) : read_at(file_.number(), offset, bytes)) {
-    return;
-  }
+void PageMover::fail_to_swap() const {
   fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.", folder_,
        last_system_error());
 }

@@ -57,11 +57,14 @@ void drop_file_pages(int descriptor, uint64_t offset, uint64_t length) {
                   POSIX_FADV_DONTNEED);
 }
 
-void write_out_and_drop(int descriptor) {
-  ::sync_file_range(
-      descriptor, 0, 0,
-      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+bool write_out_and_drop(int descriptor) {
+  constexpr unsigned all =
+      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  // Other errors say only that this system has no such call.
+  const bool lost = ::sync_file_range(descriptor, 0, 0, all) != 0 &&
+                    (errno == EIO || errno == ENOSPC || errno == EDQUOT);
   drop_file_pages(descriptor);
+  return !lost;
 }
 
 void WriteBehind::add(Descriptor file, Bytes size) {

@@ -40,6 +40,7 @@ class WriteBehind {
 };
 
 /// Waits until the disk has what was written, without the promises and the cost of `fsync`.
-void write_out_and_drop(int descriptor);
+/// False if the disk did not take it.
+bool write_out_and_drop(int descriptor);
 
 }  // namespace caravan

@@ -41,7 +41,8 @@ void TestModel::load_into(Backend& backend, const Assignment& assignment) const 
     const size_t row_bytes = stored_bytes(weight.type, std::max(weight.columns, 1U));
     for (const Piece& piece : pieces_of(assignment, WeightId{id})) {
       const size_t row = piece.matrix * (*program)[weight.axis].length + piece.rows.begin;
-      backend.load(piece, std::span(stored[id]).subspan(row * row_bytes, piece.size.count));
+      backend.weights()->load(piece,
+                              std::span(stored[id]).subspan(row * row_bytes, piece.size.count));
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "backend/arena.h"
 #include "backend/vulkan_rig.h"
 #include "engine/allocations.h"
 #include "os/files.h"
@@ -13,6 +12,10 @@ namespace caravan {
 namespace {
 
 const TestTraits int8_traits{.type = WeightType::q8_0, .int8 = true};
+
+bool is_loaded(std::string_view library) {
+  return read_file("/proc/self/maps", mebibytes(16)).find(library) != std::string::npos;
+}
 
 class VulkanNode : public OnLavapipe {
  protected:
@@ -39,13 +42,12 @@ class VulkanNode : public OnLavapipe {
   std::optional<TestModel> model;
   Assignment assignment;
   std::optional<StepMaker> steps;
-  std::unique_ptr<VulkanBackend> backend;
+  std::unique_ptr<Backend> backend;
 };
 
 TEST_F(VulkanNode, DecodingReplaysOneSubmissionThatReadsEachByteOnce) {
   start(int8_traits);
-  EXPECT_NE(read_file("/proc/self/maps", mebibytes(16)).find("khronos_validation"),
-            std::string::npos);
+  EXPECT_TRUE(is_loaded("khronos_validation"));
   feed({0, 140});
   constexpr uint64_t tokens = 5;
   for (uint64_t i = 0; i < tokens; ++i) feed({0, 1});
@@ -69,6 +71,18 @@ TEST_F(VulkanNode, OnlyLongStepsAreCut) {
   feed({0, 1});
   EXPECT_EQ(backend->counts(false).submissions, 2 * 7 + 1) << "one for each product and attention";
   EXPECT_EQ(backend->counts(true).submissions, 1);
+}
+
+TEST_F(VulkanNode, LongDispatchesAreDividedAndGiveTheSameBits) {
+  start(int8_traits);
+  const Step step = steps->next(std::array{Feed{0, 70, 8}});
+  const Rows expected = run(step);
+  const uint64_t whole = backend->counts(false).dispatches;
+  // The first layer's attention has 3.4 million multiply-adds, and gate with up 2.2 million.
+  options.submission_products = options.dispatch_products = 1'000'000;
+  start(int8_traits);
+  for (int again = 0; again < 2; ++again) EXPECT_TRUE(rows_agree(run(step), expected, 0));
+  EXPECT_GE(backend->counts(false).dispatches / 2, whole + 3 + 2);
 }
 
 TEST_F(VulkanNode, StepsAllocateNothing) {
@@ -97,11 +111,19 @@ TEST_F(VulkanNode, PagesAreCopiedAndSwapped) {
   Step moved = original;
   moved.page_tables = {steps->page_of(1, 0), steps->page_of(1, 1)};
   EXPECT_FALSE(rows_agree(run(moved), expected, 0.01));
-  backend->copy_page(0, original.page_tables[0], moved.page_tables[0]);
-  std::vector<std::byte> page(backend->page_bytes(0).count);
+  PageStore& pages = backend->pages();
+  pages.copy_page(0, original.page_tables[0], moved.page_tables[0]);
+  std::vector<std::byte> page;
+  pages.read_page(0, original.page_tables[1], [&](std::span<const std::byte> part) {
+    page.insert(page.end(), part.begin(), part.end());
+  });
+  EXPECT_EQ(page.size(), pages.page_bytes(0).count);
   EXPECT_EQ(page.size(), 2 * 2 * (2 * 32 * 32 * 4)) << "two layers of two heads";
-  backend->read_page(0, original.page_tables[1], page);
-  backend->write_page(0, moved.page_tables[1], page);
+  size_t written = 0;
+  pages.write_page(0, moved.page_tables[1], [&](std::span<std::byte> part) {
+    std::copy_n(&page.at(written), part.size(), part.begin());
+    written += part.size();
+  });
   EXPECT_TRUE(rows_agree(run(moved), expected, 0));
 }
 
@@ -115,8 +137,8 @@ TEST_F(VulkanNode, WeightsComeBackAsTheProcessorPacksThem) {
       const Weight& weight = model->program->weights[id];
       std::vector<std::byte> expected(held_block_bytes(weight) * piece.blocks.size());
       std::vector<std::byte> found = expected;
-      processor->arena()->read_packed(piece, expected.data());
-      backend->read_packed(piece, found.data());
+      processor->weights()->read_packed(piece, expected.data());
+      backend->weights()->read_packed(piece, found.data());
       ASSERT_TRUE(found == expected) << weight.name;
     }
   }
@@ -165,6 +187,9 @@ TEST_F(VulkanNode, IsListedAndMeasuresItsBandwidth) {
   EXPECT_EQ(device.obstacle, "");
   EXPECT_GE(device.limits.largest_buffer, BufferLimits{}.largest_buffer);
   EXPECT_LE(device.free_memory, device.total_memory);
+  if (device.vendor == "Mesa") {
+    EXPECT_TRUE(is_loaded("libvulkan_lvp")) << "drivers stay loaded";
+  }
 
   EXPECT_GT(measure_vulkan_device(options).bytes_read, 0);
 }

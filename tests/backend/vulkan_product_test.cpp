@@ -74,7 +74,10 @@ class VulkanProduct : public OnLavapipe {
   }
 
   void check_program(const Program& program, const std::vector<uint32_t>& token_counts) {
-    const TestModel model(std::make_shared<Program>(program));
+    check_model(TestModel(std::make_shared<Program>(program)), token_counts);
+  }
+
+  void check_model(const TestModel& model, const std::vector<uint32_t>& token_counts) {
     const Script script = steps_of(token_counts);
     const Capacity capacity = capacity_for(token_counts);
     EXPECT_TRUE(rows_agree(run_script(model, capacity, script, {on_vulkan(options)}),
@@ -114,6 +117,30 @@ TEST_F(VulkanProduct, DISABLED_EveryTypeInEveryKernel) {
 
 TEST_F(VulkanProduct, DISABLED_GateAndUpMayDifferInTypeAndInput) {
   check_program(bare_product({WeightType::q4_0, WeightType::f16}, true, 160), {1, 35});
+}
+
+TEST_F(VulkanProduct, ANanPassesThroughActivationsThatClamp) {
+  for (const Activation activation : {Activation::relu, Activation::clamped_swiglu}) {
+    Program program = bare_product({WeightType::f32, WeightType::f32}, false, 70);
+    auto& project = std::get<Project>(program.operations.back());
+    project.activation = activation;
+    project.limit = 0.8;
+    TestModel model(std::make_shared<Program>(program));
+    // In the gate's first row, and the up matrix's second.
+    for (const size_t i : {0, 1}) std::fill_n(&model.stored[i][i * 70 * 4], 4, std::byte{0xFF});
+    const Rows found = run_script(model, capacity_for({1}), steps_of({1}), {on_vulkan(options)});
+    for (const size_t row : {0, 1, 2}) EXPECT_EQ(std::isnan(found[0][row]), row < 2) << row;
+  }
+}
+
+TEST_F(VulkanProduct, SubnormalScalesCount) {
+  TestModel model(std::make_shared<Program>(bare_product({WeightType::q4_1}, true)));
+  // Each block starts with two halves, whose exponents this clears.
+  std::vector<std::byte>& stored = model.stored[0];
+  for (size_t block = 0; block < stored.size(); block += info(WeightType::q4_1).block_bytes) {
+    for (const size_t high_byte : {1, 3}) stored[block + high_byte] &= std::byte{0x83};
+  }
+  check_model(model, {1});
 }
 
 TEST_F(VulkanProduct, AppliesEveryActivation) {

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/vulkan/instance.h"
 #include "os/shared_library.h"
 #include "program/pipeline.h"
 #include "support/random_weights.h"
@@ -74,15 +73,11 @@ class BoardExchange final : public Exchange {
 // Returns the software renderer, if there is one.
 std::optional<uint32_t> start_drivers() {
   const SharedLibrary loader(program_folder() + "/libreversing_loader.so");
-  try {
-    // It keeps the drivers loaded: Mesa leaks a little whenever it is unloaded.
-    static const auto* const instance = new vulkan::Instance;
-    for (const vulkan::Hardware& one : instance->hardware()) {
-      if (one.description.kind == VulkanDevice::Kind::software) return one.description.index;
-    }
-  } catch (const Error& error) {
-    std::puts(error.what());
+  const VulkanDevices found = list_vulkan_devices();
+  for (const VulkanDevice& device : found.devices) {
+    if (device.kind == VulkanDevice::Kind::software) return device.index;
   }
+  std::puts(found.absence.c_str());
   return std::nullopt;
 }
 

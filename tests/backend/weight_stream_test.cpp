@@ -1,12 +1,30 @@
 #include "backend/weight_stream.h"
 
 #include <gtest/gtest.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <filesystem>
 #include <random>
 
 #include "program/streaming.h"
+#include "support/expect_error.h"
 #include "support/small_program.h"
+
+namespace {
+std::atomic<bool> disk_loses_a_write = false;
+}  // namespace
+
+// Takes the place of the C library's.
+extern "C" int sync_file_range(int fd, off64_t offset, off64_t count, unsigned int flags) {
+  if (!disk_loses_a_write.exchange(false)) {
+    return static_cast<int>(::syscall(SYS_sync_file_range, fd, offset, count, flags));
+  }
+  errno = EIO;
+  return -1;
+}
 
 namespace caravan {
 namespace {
@@ -116,6 +134,30 @@ TEST(WeightStream, KeepsTheBusiestExpert) {
   for (int step = 0; step < 4; ++step) arena.step(Experts{3});
   for (uint16_t rare = 0; rare < 3; ++rare) arena.step(Experts{rare});
   EXPECT_EQ(arena.step(Experts{3}), 0U);
+}
+
+TEST(WeightStream, AFileThatShrinksFailsEveryStep) {
+  const std::array<uint16_t, 2> experts{0, 3};
+  StreamedArena arena(0);
+  arena.step(experts);
+  // It has no other name.
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (!std::filesystem::read_symlink(open).filename().string().starts_with("streamed-")) continue;
+    std::filesystem::resize_file(open, std::filesystem::file_size(open) / 2 + 1);
+  }
+  for (int step = 0; step < 3; ++step) {
+    EXPECT_TRUE(fails_with([&] { arena.step(experts); }, {"streamed weights", "shrunk"}));
+  }
+}
+
+TEST(StreamFile, AWriteThatTheDiskLosesFailsAllThatFollows) {
+  StreamFile file({}, {StreamRing::sector});
+  alignas(StreamRing::sector) std::array<std::byte, StreamRing::sector> sector{};
+  file.write(0, sector);
+  disk_loses_a_write = true;
+  EXPECT_EQ(file.read_sectors(0, sector), EIO);
+  EXPECT_TRUE(fails_with([&] { file.read(0, sector); }, {"streamed weights", "Check the disk"}));
+  EXPECT_TRUE(fails_with([&] { file.write(0, sector); }, {"streamed weights"}));
 }
 
 }  // namespace

@@ -128,7 +128,8 @@ def test_the_flags_that_place_layers(gpus: Gpus, model: Path) -> None:
     def placed(*options: object) -> Any:
         return run(caravan, model, *options, command="plan")[0]
 
-    both = placed("--device", "cuda", "--tensor-parallel-size", 2, "-ngl", 3)
+    # `plan` would time the two cards, and might leave one idle that a busy machine held up.
+    both, _ = run(caravan, model, "--device", "cuda", "--tensor-parallel-size", 2, "-ngl", 3)
     assert layers(both) == [("cpu", 1), ("vulkan:0", 3), ("vulkan:1", 3)]
     second = placed("--device", "CUDA1", "--gpu-memory-utilization", 0.25)
     assert layers(second) == [("vulkan:1", 4)]
@@ -136,6 +137,13 @@ def test_the_flags_that_place_layers(gpus: Gpus, model: Path) -> None:
     assert layers(placed("--device", "cuda:0", "--memory", "140M")) == [("vulkan:0", 4)]
     assert layers(placed("-ngl", 0)) == [("cpu", 4)]
     assert layers(placed("--local", 2)) == [("cpu", 4)] * 2
+
+
+def test_a_card_with_two_drivers_counts_once(gpus: Gpus) -> None:
+    for bus in (1, 1, 2):
+        gpus.add_card(bus=bus)
+    listed = gpus.caravan.json("--device", "list")["devices"]
+    assert [each["device"] for each in listed] == ["cpu", "vulkan:0", "vulkan:1"]
 
 
 def test_a_layer_of_another_type_stays_on_the_cpu(

@@ -100,13 +100,17 @@ def test_a_server_copies_and_swaps_a_cards_pages(
     crowded = {"prompt": ["a", "b"], "max_tokens": 75}
     sharing = {"prompt": [[*random_tokens(40, 250), last] for last in (5, 6)], "max_tokens": 4}
     options = ("-m", model, "-c", 96, "--cache-positions", 128, "--swap-space", "1M")
+    greedy = {"temperature": 0, "ignore_eos": True}
     answers = []
     for program, device in ((caravan, "cpu"), (gpus.add_card(), "cuda")):
         exact = ("--kv-cache-dtype", "f32", "--device", device)
         with Served(program, tmp_path / "log", *options, *exact) as server:
-            for request in (crowded, sharing, sharing):
-                greedy = {"temperature": 0, "ignore_eos": True}
-                answers.append(server.post("/v1/completions", **request, **greedy)["choices"])
-            cluster = server.get("/cluster")
-    assert answers[:3] == answers[3:]
+            # Nothing is swapped if the first prompt ends before the second is let in.
+            for _ in range(20):
+                swapped = server.post("/v1/completions", **crowded, **greedy)["choices"]
+                if (cluster := server.get("/cluster"))["swaps"] > 0:
+                    break
+            shared = [server.post("/v1/completions", **sharing, **greedy) for _ in range(2)]
+            answers.append([swapped, *(answer["choices"] for answer in shared)])
+    assert answers[0] == answers[1]
     assert cluster["swaps"] > 0 and [node["device"] for node in cluster["nodes"]] == ["vulkan:0"]

@@ -104,7 +104,7 @@ class SteppedCluster {
         } else {
           tensor.read(uint64_t{piece.matrix} * tensor.rows + piece.rows.begin, rows);
         }
-        node.backend().load(piece, rows);
+        node.weights()->load(piece, rows);
       }
     }
   }

@@ -23,7 +23,7 @@ struct Card {
     dladdr(&nvidia, &self);
     std::string lavapipe;
     std::ifstream(self.dli_fname + std::string(".txt")) >> lavapipe >> total_bytes >> free_bytes >>
-        granted_bytes >> submissions_left;
+        granted_bytes >> submissions_left >> pci_bus;
     log.open(self.dli_fname + std::string(".log"), std::ios::app);
     library = dlopen(lavapipe.c_str(), RTLD_NOW);
   }
@@ -32,6 +32,7 @@ struct Card {
   uint64_t free_bytes = 0;     ///< What it reports.
   uint64_t granted_bytes = 0;  ///< What it really gives.
   int64_t submissions_left = 0;
+  uint32_t pci_bus = 0;
   std::map<VkDeviceMemory, uint64_t> allocations;
   std::ofstream log;  ///< An "a" for each allocation, and a "d" for each dispatch recorded.
   void* library;
@@ -59,6 +60,10 @@ void properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* out) {
 void properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* out) {
   real<properties2>(device, out);
   properties(device, &out->properties);
+  if (auto* address = find_in_chain<VkPhysicalDevicePCIBusInfoPropertiesEXT>(
+          out, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)) {
+    *address = {address->sType, address->pNext, 0, card.pci_bus};
+  }
 }
 
 void features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* out) {
@@ -92,13 +97,15 @@ void memory2(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties2* out) {
   }
 }
 
-// The budget's extension takes the place of one for drawing, which nothing here needs.
+// A card's extensions take the places of some for drawing, which nothing here needs.
 VkResult extensions(VkPhysicalDevice device, const char* layer, uint32_t* count,
                     VkExtensionProperties* out) {
   const VkResult result = real<extensions>(device, layer, count, out);
   for (uint32_t i = 0; out != nullptr && i < *count; ++i) {
     if (out[i].extensionName == std::string(VK_EXT_TRANSFORM_FEEDBACK_EXTENSION_NAME)) {
       out[i] = {VK_EXT_MEMORY_BUDGET_EXTENSION_NAME, 1};
+    } else if (out[i].extensionName == std::string(VK_EXT_LINE_RASTERIZATION_EXTENSION_NAME)) {
+      out[i] = {VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2};
     }
   }
   return result;

@@ -42,16 +42,20 @@ class Gpus:
         return self.caravan
 
     def add_card(
-        self, free: int = PLENTY, granted: int = PLENTY, submissions: int = 1 << 60
+        self, free: int = PLENTY, granted: int = PLENTY, submissions: int = 1 << 60, bus: int = 0
     ) -> Caravan:
-        """It reports `free` bytes of 4 GiB, gives `granted`, and is lost after `submissions`."""
+        """It reports `free` bytes of 4 GiB, gives `granted`, and is lost after `submissions`.
+
+        It has a PCI bus of its own, unless one is named.
+        """
         built = Path(self._program.command[-1]).parent / "libfake_card.so"
         if not built.exists():
             pytest.skip(f"{built} is missing: `make test` builds it")
         library = shutil.copy(built, self._folder / f"card{len(self._drivers)}.so")
         manifest = json.loads(self._lavapipe().read_text())
         settings = (manifest["ICD"]["library_path"], 2 * PLENTY, free, granted, submissions)
-        Path(f"{library}.txt").write_text(" ".join(map(str, settings)))
+        bus = bus or 100 + len(self._drivers)
+        Path(f"{library}.txt").write_text(" ".join(map(str, (*settings, bus))))
         manifest["ICD"]["library_path"] = str(library)
         self._add_driver(json.dumps(manifest))
         return self.caravan

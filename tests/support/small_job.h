@@ -57,7 +57,8 @@ inline void load_noise_and_run(const Assignment& assignment, const Step& step) {
           weight_offset(assignment, layout, piece.weight, piece.matrix, piece.blocks.end - 1);
       ensure(last_block + held_block_bytes(program.weights[id]) <= layout.weight_bytes.count,
              "each piece lies among the weights");
-      backend->load(piece, std::vector(piece.size.count, static_cast<std::byte>(0x35 * id)));
+      backend->weights()->load(piece,
+                               std::vector(piece.size.count, static_cast<std::byte>(0x35 * id)));
     }
   }
   std::ranges::fill(backend->input(step), 1.0F);

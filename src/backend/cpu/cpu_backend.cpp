@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/arena.h"
+#include "backend/cache_strips.h"
 #include "backend/cpu/digest.h"
 #include "backend/cpu/limits.h"
 #include "backend/cpu/runner.h"
@@ -20,6 +21,7 @@ class CpuBackend final : public Backend {
       : kernels_(kernels),
         arena_(std::make_shared<Arena>(assignment, lay_out(assignment, device), stream_folder)),
         layout_(arena_->layout()),
+        pages_(assignment, layout_, arena_->data()),
         stream_(arena_->stream_file() != nullptr ? std::make_unique<WeightStream>(*arena_)
                                                  : nullptr),
         pool_(device.threads),
@@ -34,10 +36,8 @@ class CpuBackend final : public Backend {
     });
   }
 
-  void load(const Piece& piece, std::span<const std::byte> stored) override {
-    arena_->load(piece, stored);
-  }
-  std::shared_ptr<Arena> arena() override { return arena_; }
+  std::shared_ptr<WeightStore> weights() override { return arena_; }
+  PageStore& pages() override { return pages_; }
 
   std::span<float> input(const Step& step) override { return runner_.input(step); }
 
@@ -54,10 +54,6 @@ class CpuBackend final : public Backend {
     return cpu::digest_logits(logits, first, hashed, pool_);
   }
 
-  std::vector<CacheStrip> cache() override {
-    return cache_strips(arena_->assignment(), layout_, arena_->data());
-  }
-
   std::vector<ProfileEntry> profile() const override { return runner_.profile(); }
 
   DeviceLimits measure_limits() override {
@@ -68,6 +64,7 @@ class CpuBackend final : public Backend {
   const KernelSet& kernels_;
   std::shared_ptr<Arena> arena_;
   const Layout& layout_;
+  CacheStrips pages_;
   std::unique_ptr<WeightStream> stream_;
   ThreadPool pool_;
   cpu::Runner runner_;

@@ -8,7 +8,7 @@ namespace {
 
 Instance start_vulkan() {
   try {
-    return {};
+    return Instance::start();
   } catch (const Error& error) {
     fail_as(ErrorKind::usage, "a GPU was asked for, but {}. Use --device cpu.", error.what());
   }

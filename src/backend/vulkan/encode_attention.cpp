@@ -68,17 +68,14 @@ class AttentionRun {
 
   void record(const HeadChanges& queries, const HeadChanges& keys) {
     if (heads_.empty()) return;
-    const uint32_t positions =
-        std::min(encoder_.shape.positions, window_ == 0 ? UINT32_MAX : window_ + tokens_);
-    encoder_.recorder.spend(uint64_t{2} * tokens_ * positions * heads_.size() * axis_.head_size);
     queries.apply_in_place(encoder_);
     store(keys);
     if (operation_.outputs_only && encoder_.machine.step.outputs.empty()) return;
 
     const uint32_t kv_heads = slabs_.back().items.end - slabs_.front().items.begin;
-    const uint32_t parts =
-        std::min({std::max(DeviceLayout::attention_parts / tokens_, 1U),
-                  ceil_div(positions, threads), ceil_div(wanted_workgroups, tasks_for(kv_heads))});
+    const uint32_t parts = std::min({std::max(DeviceLayout::attention_parts / tokens_, 1U),
+                                     ceil_div(most_positions(), threads),
+                                     ceil_div(wanted_workgroups, tasks_for(kv_heads))});
     const uint64_t spill = encoder_.layout.spill_offset;
     const Extent partials{
         spill, spill + sizeof(float) * tokens_ * parts * heads_.size() * (axis_.head_size + 4)};
@@ -87,6 +84,10 @@ class AttentionRun {
   }
 
  private:
+  uint32_t most_positions() const {
+    return std::min(encoder_.shape.positions, window_ == 0 ? UINT32_MAX : window_ + tokens_);
+  }
+
   uint32_t tasks_for(uint32_t kv_heads) const {
     return kv_heads * ceil_div(tile_.group, tile_.heads) * ceil_div(tokens_, tile_.tokens);
   }
@@ -117,8 +118,10 @@ class AttentionRun {
     const Placed output = encoder_.place(operation_.output);
     encoder_.recorder.access({queries.extent, cache_extent, encoder_.tables},
                              {parts == 1 ? output.extent : partials});
+    const uint64_t kv_head_products =
+        uint64_t{2} * tokens_ * most_positions() * tile_.group * axis_.head_size;
     for (const Slab& slab : slabs_) {
-      encoder_.recorder.dispatch(
+      encoder_.recorder.dispatch_heavy(
           attention_kernel(assignment_, operation_, encoder_.shape.decoding),
           AttendParameters{.tasks = tasks_for(slab.items.size()) * parts,
                            .tokens = tokens_,
@@ -138,7 +141,7 @@ class AttentionRun {
                            .result = output.view,
                            .partials = words(partials.begin),
                            .cache = cache_in(slab)},
-          slab.buffer);
+          slab.buffer, slab.items.size() * kv_head_products);
     }
   }
 

@@ -8,6 +8,11 @@
 namespace caravan::vulkan {
 namespace {
 
+uint64_t tile_products(const Program& program, const Project& operation, uint32_t rows) {
+  return uint64_t{block_size} * program[operation.linear.matrix].columns * rows *
+         (operation.up ? 2 : 1);
+}
+
 void add_rows(AddParameters sum, Range blocks, Encoder& encoder) {
   sum.first_block = blocks.begin;
   sum.blocks = blocks.size();
@@ -53,7 +58,8 @@ void multiply(const Project& operation, const Placed& result, bool accumulates, 
     product.first_tile = slab.items.begin;
     product.tiles = slab.items.size();
     product.tasks = ceil_div(product.tiles, task_tiles) * product.chunks;
-    encoder.recorder.dispatch(product_kernel(program, operation, rows), product, slab.buffer);
+    encoder.recorder.dispatch_heavy(product_kernel(program, operation, rows), product, slab.buffer,
+                                    product.tiles * tile_products(program, operation, rows));
   }
 }
 
@@ -65,11 +71,10 @@ cpu::Work work_of(const Project& operation, const cpu::Machine& machine) {
   const uint32_t rows = machine.view(operation.linear.input).rows;
   return {tiles * tile_pair_bytes(machine.program, operation) *
               chunk_count(rows, experts_of(machine.program, operation)),
-          tiles * block_size * matrix.columns * rows * (operation.up ? 2 : 1)};
+          tiles * tile_products(machine.program, operation, rows)};
 }
 
 void encode(const Project& operation, Encoder& encoder) {
-  encoder.recorder.spend(work_of(operation, encoder.machine).products);
   const Placed output = encoder.place(operation.output);
   if (!operation.routing || !operation.accumulate) {
     return multiply(operation, output, operation.accumulate, encoder);

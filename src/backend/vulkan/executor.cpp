@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <bit>
 
-#include "os/stopwatch.h"
 #include "program/pipeline.h"
 
 namespace caravan::vulkan {
 namespace {
 
-template <class... Kinds>
+template <class Kind>
 uint32_t count_operations(const Assignment& assignment) {
   const Range own = assignment.operations();
   return std::ranges::count_if(
       std::span(assignment.program->operations).subspan(own.begin, own.size()),
-      [](const Operation& operation) { return (std::holds_alternative<Kinds>(operation) || ...); });
+      [](const Operation& operation) { return std::holds_alternative<Kind>(operation); });
+}
+
+uint32_t exchange_count(const Assignment& assignment) {
+  return assignment.gathers() ? count_operations<Gather>(assignment) : 0;
 }
 
 const Gather& gather_of(const cpu::Machine& machine) {
@@ -23,19 +26,16 @@ const Gather& gather_of(const cpu::Machine& machine) {
 
 }  // namespace
 
-Executor::Executor(const Device& device, const Assignment& assignment, const DeviceLayout& layout,
-                   const Memory& memory, const Pipelines& pipelines)
-    : layout_(layout),
-      lifetimes_(buffer_lifetimes(*assignment.program, assignment.operations())),
-      recorder_(device, memory, pipelines,
-                1 + (assignment.gathers() ? count_operations<Gather>(assignment) : 0),
-                count_operations<Project, Attend>(assignment)) {
-  const bool integer = count_operations<Quantize>(assignment) > 0;
+Executor::Executor(const Memory& memory, const Pipelines& pipelines)
+    : layout_(memory.layout()),
+      lifetimes_(buffer_lifetimes(*memory.assignment().program, memory.assignment().operations())),
+      recorder_(memory, pipelines, 1 + exchange_count(memory.assignment())) {
+  const bool integer = count_operations<Quantize>(memory.assignment()) > 0;
   profile_ = {
       {{.name = "GPU", .integer = integer}, {.name = "GPU", .decoding = true, .integer = integer}}};
 }
 
-void Executor::start(const Step& step) {
+void Executor::start(const Step& step, Exchange& exchange) {
   const auto tokens = static_cast<uint32_t>(step.tokens.size());
   uint32_t longest = threads;
   for (const TokenRun& run : step.runs) longest = std::max(longest, run.first_position + run.count);
@@ -45,7 +45,7 @@ void Executor::start(const Step& step) {
             .early_outputs = static_cast<uint32_t>(late - step.outputs.begin()),
             .positions = std::bit_ceil(longest),
             .decoding = tokens == step.runs.size()};
-  recorder_.start(shape_, counts_.at(shape_.decoding ? 1 : 0));
+  recorder_.start(shape_, exchange, counts_.at(shape_.decoding ? 1 : 0));
 }
 
 uint64_t Executor::tables_offset(const cpu::Machine& machine) const {
@@ -126,7 +126,7 @@ void Executor::fetch_share(const cpu::Machine& machine) {
       recorder_.download(encoder(machine).extent(id, own));
     }
   }
-  run(machine);
+  run();
 }
 
 void Executor::take_gathered(const cpu::Machine& machine) {
@@ -152,7 +152,7 @@ void Executor::leave(const cpu::Machine& machine) {
       recorder_.download(own_part(program.embedding.output));
     }
   }
-  run(machine);
+  run();
 }
 
 void Executor::count(cpu::Work work) {
@@ -162,11 +162,7 @@ void Executor::count(cpu::Work work) {
   profile_.at(kind).products += work.products;
 }
 
-void Executor::run(const cpu::Machine& machine) {
-  const Stopwatch watch;
-  recorder_.run([&] { machine.exchange.advance(); });
-  profile_.at(shape_.decoding ? 1 : 0).seconds += watch.seconds();
-}
+void Executor::run() { profile_.at(shape_.decoding ? 1 : 0).seconds += recorder_.run(); }
 
 std::vector<ProfileEntry> Executor::profile() const {
   std::vector<ProfileEntry> used(profile_.begin(), profile_.end());

@@ -9,11 +9,10 @@ namespace caravan::vulkan {
 /// Its arguments must outlive it.
 class Executor final : public cpu::Offload {
  public:
-  Executor(const Device& device, const Assignment& assignment, const DeviceLayout& layout,
-           const Memory& memory, const Pipelines& pipelines);
+  Executor(const Memory& memory, const Pipelines& pipelines);
 
   /// These enclose the Runner's `run`.
-  void start(const Step& step);
+  void start(const Step& step, Exchange& exchange);
   void finish() { recorder_.finish(); }
 
   void enter(const cpu::Machine& machine) override;
@@ -31,7 +30,7 @@ class Executor final : public cpu::Offload {
   Encoder encoder(const cpu::Machine& machine);
   void write_tables(const cpu::Machine& machine) const;
   void count(cpu::Work work);
-  void run(const cpu::Machine& machine);
+  void run();
 
   const DeviceLayout& layout_;
   std::vector<Range> lifetimes_;

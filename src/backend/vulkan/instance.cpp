@@ -116,6 +116,14 @@ void read_memory(const Api& vk, bool knows_budget, Hardware& hardware) {
                                      : device.total_memory.count / 5 * 4};
 }
 
+std::array<uint32_t, 4> read_pci_address(const Api& vk, VkPhysicalDevice handle) {
+  VkPhysicalDevicePCIBusInfoPropertiesEXT bus{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &bus};
+  vk.GetPhysicalDeviceProperties2(handle, &properties);
+  return {bus.pciDomain, bus.pciBus, bus.pciDevice, bus.pciFunction};
+}
+
 Hardware examine(const Api& vk, VkPhysicalDevice handle, uint32_t index) {
   Hardware hardware{handle};
   vk.GetPhysicalDeviceProperties(handle, &hardware.properties);
@@ -136,6 +144,7 @@ Hardware examine(const Api& vk, VkPhysicalDevice handle, uint32_t index) {
   };
   read_abilities(vk, has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME), hardware);
   read_memory(vk, has(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME), hardware);
+  if (has(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) hardware.pci_address = read_pci_address(vk, handle);
   const std::optional<uint32_t> family = computing_family(vk, handle);
   if (!family) device.obstacle = "it runs no compute shaders";
   hardware.queue_family = family.value_or(0);
@@ -143,6 +152,13 @@ Hardware examine(const Api& vk, VkPhysicalDevice handle, uint32_t index) {
 }
 
 }  // namespace
+
+Instance Instance::start() {
+  // With its last instance a driver is unloaded, and Mesa's leak each time, which a standing worker
+  // cannot afford.
+  [[maybe_unused]] static const Instance* const keeps_drivers_loaded = new Instance;
+  return {};
+}
 
 Instance::Instance() {
   const PFN_vkGetInstanceProcAddr find = open_loader();
@@ -169,7 +185,13 @@ std::vector<Hardware> Instance::hardware() const {
     if (api_.EnumeratePhysicalDevices(handle_, count, items) < 0) *count = 0;
   });
   std::vector<Hardware> all;
-  for (VkPhysicalDevice handle : handles) all.push_back(examine(api_, handle, all.size()));
+  for (VkPhysicalDevice handle : handles) {
+    Hardware one = examine(api_, handle, all.size());
+    // Each driver that is installed for a card offers it, with all of its memory.
+    if (one.pci_address && std::ranges::count(all, one.pci_address, &Hardware::pci_address) > 0)
+      continue;
+    all.push_back(std::move(one));
+  }
   return all;
 }
 
@@ -180,7 +202,7 @@ namespace caravan {
 VulkanDevices list_vulkan_devices() {
   VulkanDevices found;
   try {
-    for (const vulkan::Hardware& one : vulkan::Instance().hardware()) {
+    for (const vulkan::Hardware& one : vulkan::Instance::start().hardware()) {
       found.devices.push_back(one.description);
     }
     if (found.devices.empty()) found.absence = "the Vulkan drivers find no device";

@@ -3,6 +3,8 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,13 +44,14 @@ struct Hardware {
   VkPhysicalDeviceMemoryProperties memory{};
   uint32_t heap = 0;  ///< The largest that is the device's own.
   uint32_t queue_family = 0;
+  std::optional<std::array<uint32_t, 4>> pci_address;
 };
 
 /// The loader, which is opened at run time, and its drivers.
 class Instance {
  public:
   /// Fails with a clause that says why there is no Vulkan.
-  Instance();
+  static Instance start();
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance() { api_.DestroyInstance(handle_, nullptr); }
@@ -57,6 +60,8 @@ class Instance {
   std::vector<Hardware> hardware() const;
 
  private:
+  Instance();
+
   VkInstance handle_ = VK_NULL_HANDLE;
   Api api_;
 };

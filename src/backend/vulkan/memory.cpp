@@ -5,31 +5,41 @@
 #include "os/interrupt.h"
 
 namespace caravan::vulkan {
+namespace {
 
-Memory::Memory(const Device& device, const Assignment& assignment, const DeviceLayout& layout)
-    : device_(device),
-      assignment_(assignment),
-      layout_(layout),
-      product_of_(assignment.program->weights.size()),
-      work_(device.allocate(layout.work_bytes, Place::device)),
-      vectors_(device.allocate(layout.vector_bytes, Place::device)),
-      mirror_(device.allocate({layout.spill_offset}, Place::host)),
-      staging_(device.allocate(layout.staging_bytes, Place::host)),
-      commands_(device, 1) {
-  for (const Bytes size : layout.slab_buffers) {
-    slabs_.push_back(device.allocate(size, Place::device));
+DeviceLayout possible_layout(const Assignment& assignment, const VulkanDevice& device) {
+  DeviceLayout layout = lay_out_on_device(assignment, device.limits);
+  if (!layout.obstacle.empty()) {
+    fail_as(ErrorKind::does_not_fit, "on {}, {}", device.name, layout.obstacle);
   }
-  // Ragged vectors end in zeros, and a driver that only promised the memory must now find it.
+  return layout;
+}
+
+}  // namespace
+
+Memory::Memory(Assignment assignment, const VulkanOptions& options)
+    : assignment_(std::move(assignment)),
+      device_(options),
+      layout_(possible_layout(assignment_, device_.hardware().description)),
+      product_of_(assignment_.program->weights.size()),
+      work_(device_.allocate(layout_.work_bytes, Place::device)),
+      vectors_(device_.allocate(layout_.vector_bytes, Place::device)),
+      mirror_(device_.allocate({layout_.spill_offset}, Place::host)),
+      staging_(device_, layout_.staging_bytes) {
+  for (const Bytes size : layout_.slab_buffers) {
+    slabs_.push_back(device_.allocate(size, Place::device));
+  }
+  // A driver that only promised the memory must now find it.
   const auto clear = [&](const DeviceBuffer& buffer) {
     throw_if_interrupted();
-    device.vk().CmdFillBuffer(open_commands(), buffer.get(), 0, VK_WHOLE_SIZE, 0);
-    run_commands();
+    staging_.clear(buffer);
+    staging_.flush();
   };
   clear(work_);
   clear(vectors_);
   std::ranges::for_each(slabs_, clear);
 
-  const std::vector<Operation>& operations = assignment.program->operations;
+  const std::vector<Operation>& operations = assignment_.program->operations;
   for (uint32_t i = 0; i < operations.size(); ++i) {
     const auto* project = std::get_if<Project>(&operations[i]);
     if (project == nullptr) continue;
@@ -89,13 +99,17 @@ void Memory::visit_page(uint32_t pool, uint32_t page, Visit visit) const {
 }
 
 void Memory::write_packed(const Piece& piece, const std::byte* packed) {
-  const std::lock_guard lock(mutex_);
-  write([&](Visit visit) { visit_blocks(piece, visit); }, packed);
+  staging_.write([&](Visit visit) { visit_blocks(piece, visit); },
+                 [&](std::span<std::byte> part) {
+                   std::copy_n(packed, part.size(), part.begin());
+                   packed += part.size();
+                 });
 }
 
-void Memory::read_packed(const Piece& piece, std::byte* packed) {
-  const std::lock_guard lock(mutex_);
-  read([&](Visit visit) { visit_blocks(piece, visit); }, packed);
+void Memory::read_packed(const Piece& piece, std::byte* packed) const {
+  staging_.read(
+      [&](Visit visit) { visit_blocks(piece, visit); },
+      [&](std::span<const std::byte> part) { packed = std::ranges::copy(part, packed).out; });
 }
 
 Bytes Memory::page_bytes(uint32_t pool) const {
@@ -105,72 +119,20 @@ Bytes Memory::page_bytes(uint32_t pool) const {
 }
 
 void Memory::copy_page(uint32_t pool, uint32_t from, uint32_t to) {
-  if (from == to) return;
-  const std::lock_guard lock(mutex_);
-  VkCommandBuffer commands = open_commands();
-  commands_.barrier(0);
+  staging_.barrier();
   visit_page(pool, 0, [&](Region first) {
-    const VkBufferCopy copy{first.offset + from * first.size, first.offset + to * first.size,
-                            first.size};
-    device_.vk().CmdCopyBuffer(commands, first.buffer, first.buffer, 1, &copy);
+    staging_.copy({first.buffer, first.offset + from * first.size, first.size},
+                  first.offset + to * first.size);
   });
 }
 
-void Memory::read_page(uint32_t pool, uint32_t page, std::byte* bytes) {
-  const std::lock_guard lock(mutex_);
-  read([&](Visit visit) { visit_page(pool, page, visit); }, bytes);
+void Memory::read_page(uint32_t pool, uint32_t page, Take take) {
+  staging_.read([&](Visit visit) { visit_page(pool, page, visit); }, take);
 }
 
-void Memory::write_page(uint32_t pool, uint32_t page, const std::byte* bytes) {
-  const std::lock_guard lock(mutex_);
-  open_commands();
-  commands_.barrier(0);
-  write([&](Visit visit) { visit_page(pool, page, visit); }, bytes);
-}
-
-void Memory::flush() {
-  const std::lock_guard lock(mutex_);
-  run_commands();
-}
-
-void Memory::write(Regions regions, const std::byte* from) {
-  regions([&](Region region) {
-    if (staged_bytes_ + region.size > staging_.size.count) run_commands();
-    std::copy_n(from, region.size, staging_.mapped + staged_bytes_);
-    const VkBufferCopy copy{staged_bytes_, region.offset, region.size};
-    device_.vk().CmdCopyBuffer(open_commands(), staging_.get(), region.buffer, 1, &copy);
-    staged_bytes_ += region.size;
-    from += region.size;
-  });
-}
-
-void Memory::read(Regions regions, std::byte* to) {
-  run_commands();
-  const auto deliver = [&] {
-    const uint64_t size = staged_bytes_;
-    run_commands();
-    to = std::copy_n(staging_.mapped, size, to);
-  };
-  regions([&](Region region) {
-    if (staged_bytes_ + region.size > staging_.size.count) deliver();
-    const VkBufferCopy copy{region.offset, staged_bytes_, region.size};
-    device_.vk().CmdCopyBuffer(open_commands(), region.buffer, staging_.get(), 1, &copy);
-    staged_bytes_ += region.size;
-  });
-  deliver();
-}
-
-VkCommandBuffer Memory::open_commands() {
-  if (!open_) commands_.begin(0);
-  open_ = true;
-  return commands_[0];
-}
-
-void Memory::run_commands() {
-  staged_bytes_ = 0;
-  if (!std::exchange(open_, false)) return;
-  commands_.end(0);
-  commands_.run(0);
+void Memory::write_page(uint32_t pool, uint32_t page, Fill fill) {
+  staging_.barrier();
+  staging_.write([&](Visit visit) { visit_page(pool, page, visit); }, fill);
 }
 
 }  // namespace caravan::vulkan

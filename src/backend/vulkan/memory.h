@@ -1,15 +1,18 @@
 #pragma once
 
 #include "backend/vulkan/pipelines.h"
+#include "backend/vulkan/staging.h"
 
 namespace caravan::vulkan {
 
-/// The buffers of one DeviceLayout, and the ways in and out for weights and pages. Any thread may
-/// move weights, even while a Step runs. Its arguments must outlive it.
-class Memory {
+/// A device with the buffers of one DeviceLayout: the GPU's counterpart of an `Arena`.
+class Memory final : public WeightStore, public PageStore {
  public:
-  Memory(const Device& device, const Assignment& assignment, const DeviceLayout& layout);
+  Memory(Assignment assignment, const VulkanOptions& options);
 
+  const Assignment& assignment() const override { return assignment_; }
+  const Device& device() const { return device_; }
+  const DeviceLayout& layout() const { return layout_; }
   const DeviceBuffer& work() const { return work_; }
   /// The host's copy of the work buffer, up to the spill.
   const DeviceBuffer& mirror() const { return mirror_; }
@@ -17,47 +20,32 @@ class Memory {
   /// One for each buffer of slabs, and at least one.
   std::vector<Bindings> bindings() const;
 
-  /// Writes may wait in the staging buffer until `flush`.
-  void write_packed(const Piece& piece, const std::byte* packed);
-  void read_packed(const Piece& piece, std::byte* packed);
+  void write_packed(const Piece& piece, const std::byte* packed) override;
+  void read_packed(const Piece& piece, std::byte* packed) const override;
 
-  Bytes page_bytes(uint32_t pool) const;
-  void copy_page(uint32_t pool, uint32_t from, uint32_t to);
-  void read_page(uint32_t pool, uint32_t page, std::byte* bytes);
-  void write_page(uint32_t pool, uint32_t page, const std::byte* bytes);
+  Bytes page_bytes(uint32_t pool) const override;
+  void copy_page(uint32_t pool, uint32_t from, uint32_t to) override;
+  void read_page(uint32_t pool, uint32_t page, Take take) override;
+  void write_page(uint32_t pool, uint32_t page, Fill fill) override;
 
-  void flush();
+  /// Shaders see what was written or copied only after this.
+  void flush() { staging_.flush(); }
 
  private:
-  struct Region {
-    VkBuffer buffer;
-    uint64_t offset;
-    uint64_t size;
-  };
-  using Visit = FunctionRef<void(Region)>;
-  using Regions = FunctionRef<void(Visit)>;
+  using Visit = Staging::Visit;
 
   void visit_blocks(const Piece& piece, Visit visit) const;
   void visit_page(uint32_t pool, uint32_t page, Visit visit) const;
-  void write(Regions regions, const std::byte* from);
-  void read(Regions regions, std::byte* to);
-  VkCommandBuffer open_commands();
-  void run_commands();
 
-  const Device& device_;
-  const Assignment& assignment_;
-  const DeviceLayout& layout_;
+  Assignment assignment_;
+  Device device_;
+  DeviceLayout layout_;
   std::vector<uint32_t> product_of_;  ///< By `WeightId`: the operation that multiplies a matrix.
   DeviceBuffer work_;
   DeviceBuffer vectors_;
   std::vector<DeviceBuffer> slabs_;
   DeviceBuffer mirror_;
-  DeviceBuffer staging_;
-
-  std::mutex mutex_;
-  CommandBuffers commands_;
-  bool open_ = false;
-  uint64_t staged_bytes_ = 0;
+  mutable Staging staging_;
 };
 
 }  // namespace caravan::vulkan

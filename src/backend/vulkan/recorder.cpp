@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/interrupt.h"
+#include "os/stopwatch.h"
 
 namespace caravan::vulkan {
 namespace {
@@ -21,18 +22,17 @@ bool any_overlap(std::initializer_list<Extent> coming, const std::vector<Extent>
 
 }  // namespace
 
-Recorder::Recorder(const Device& device, const Memory& memory, const Pipelines& pipelines,
-                   uint32_t runs, uint32_t cuts)
-    : device_(device), memory_(memory), pipelines_(pipelines) {
+Recorder::Recorder(const Memory& memory, const Pipelines& pipelines, uint32_t runs)
+    : device_(memory.device()), memory_(memory), pipelines_(pipelines) {
   for (uint32_t i = 0; i <= short_recordings; ++i) {
-    const uint32_t segments = i == 0 ? 2 * (runs + cuts) : runs;
-    recordings_.push_back({CommandBuffers(device, segments), std::vector<Segment>(segments)});
+    const uint32_t segments = i == 0 ? 2 * runs : runs;
+    recordings_.push_back({CommandBuffers(device_, segments), std::vector<Segment>(segments)});
   }
   read_.reserve(tracked_extents);
   written_.reserve(tracked_extents);
 }
 
-void Recorder::start(const StepShape& shape, DeviceCounts& counts) {
+void Recorder::start(const StepShape& shape, Exchange& exchange, DeviceCounts& counts) {
   auto chosen = std::ranges::find(recordings_, shape, &Recording::shape);
   if (chosen == recordings_.end()) {
     chosen = recordings_.begin();
@@ -44,41 +44,53 @@ void Recorder::start(const StepShape& shape, DeviceCounts& counts) {
   current_ = &*chosen;
   current_->last_use = ++steps_;
   shape_ = shape;
+  exchange_ = &exchange;
   counts_ = &counts;
-  recorded_ = submitted_ = 0;
-  open_ = false;
+  segment_ = 0;
+  open_ = was_cut_ = false;
+  forget_accesses();
   ++counts.steps;
+}
+
+double Recorder::run() {
+  submit();
+  ++segment_;
+  forget_accesses();
+  return std::exchange(waited_seconds_, 0);
+}
+
+void Recorder::finish() {
+  if (!was_cut_) current_->shape = shape_;
 }
 
 VkCommandBuffer Recorder::open() {
   if (!std::exchange(open_, true)) {
-    current_->commands.begin(recorded_);
+    current_->commands.begin(segment_);
     segment() = {};
-    spent_ = 0;
-    read_.clear();
-    written_.clear();
+    spent_products_ = 0;
   }
-  return current_->commands[recorded_];
+  return current_->commands[segment_];
 }
 
-void Recorder::close() {
-  open();
-  current_->commands.end(recorded_++);
-  open_ = false;
-  ++counts_->recordings;
+void Recorder::submit() {
+  if (!replaying()) {
+    open();
+    current_->commands.end(segment_);
+    open_ = false;
+    ++counts_->recordings;
+  }
+  throw_if_interrupted();
+  const Stopwatch watch;
+  current_->commands.run(segment_, [&] { exchange_->advance(); });
+  waited_seconds_ += watch.seconds();
+  ++counts_->submissions;
+  counts_->dispatches += segment().dispatches;
+  counts_->barriers += segment().barriers;
 }
 
-void Recorder::run(FunctionRef<void()> meanwhile) {
-  if (!replaying()) close();
-  for (bool more = true; more; ++submitted_) {
-    throw_if_interrupted();
-    current_->commands.run(submitted_, meanwhile);
-    const Segment& done = current_->segments[submitted_];
-    ++counts_->submissions;
-    counts_->dispatches += done.dispatches;
-    counts_->barriers += done.barriers;
-    more = done.cut;
-  }
+void Recorder::forget_accesses() {
+  read_.clear();
+  written_.clear();
 }
 
 void Recorder::access(std::initializer_list<Extent> reads, std::initializer_list<Extent> writes) {
@@ -86,24 +98,28 @@ void Recorder::access(std::initializer_list<Extent> reads, std::initializer_list
   const bool full = read_.size() + written_.size() + reads.size() + writes.size() > tracked_extents;
   if (full || any_overlap(reads, written_) || any_overlap(writes, written_) ||
       any_overlap(writes, read_)) {
-    current_->commands.barrier(recorded_);
+    current_->commands.barrier(segment_);
     ++segment().barriers;
-    read_.clear();
-    written_.clear();
+    forget_accesses();
   }
   read_.insert(read_.end(), reads);
   written_.insert(written_.end(), writes);
 }
 
+uint64_t Recorder::parts_for(uint64_t products) const {
+  return is_long() ? 1 + products / device_.options().dispatch_products : 1;
+}
+
+// A cut keeps the accesses, since the latest are those of the dispatch that follows it.
 void Recorder::spend(uint64_t products) {
   open();
-  if (current_ == recordings_.data() && spent_ > 0 &&
-      spent_ + products > device_.options().submission_products) {
-    segment().cut = true;
-    close();
+  if (is_long() && spent_products_ > 0 &&
+      spent_products_ + products > device_.options().submission_products) {
+    was_cut_ = true;
+    submit();
     open();
   }
-  spent_ += products;
+  spent_products_ += products;
 }
 
 void Recorder::upload(Extent extent) {

@@ -36,21 +36,18 @@ struct StepShape {
 /// `finish`. It allocates nothing after it is made. Its arguments must outlive it.
 class Recorder {
  public:
-  /// `runs` is the most calls of `run` in a batch, and `cuts` the most calls of `spend`.
-  Recorder(const Device& device, const Memory& memory, const Pipelines& pipelines, uint32_t runs,
-           uint32_t cuts);
+  /// `runs` is the most calls of `run` in a batch.
+  Recorder(const Memory& memory, const Pipelines& pipelines, uint32_t runs);
 
-  void start(const StepShape& shape, DeviceCounts& counts);
+  /// The exchange is kept moving while the device works.
+  void start(const StepShape& shape, Exchange& exchange, DeviceCounts& counts);
   bool replaying() const { return current_->shape.has_value(); }
-  /// Submits what has been given, and waits for it.
-  void run(FunctionRef<void()> meanwhile);
-  void finish() { current_->shape = shape_; }
+  /// Submits what has been given, and waits for it. Returns the seconds waited since the last call.
+  double run();
+  void finish();
 
   /// Says what the next commands touch. There is a barrier only if earlier ones may interfere.
   void access(std::initializer_list<Extent> reads, std::initializer_list<Extent> writes);
-  /// Says that the next commands take so many multiply-adds. If that makes the submission long, it
-  /// is cut here, which lets a desktop draw.
-  void spend(uint64_t products);
 
   template <class Parameters>
   void dispatch(const Kernel& kernel, const Parameters& parameters, uint32_t slab_buffer = 0) {
@@ -59,6 +56,21 @@ class Recorder {
     pipelines_.dispatch(open(), kernel, slab_buffer, std::as_bytes(std::span(&parameters, 1)),
                         parameters.tasks);
     ++segment().dispatches;
+  }
+
+  /// For one of many multiply-adds. In a long Step it may be divided, and what came before may run
+  /// at once, so that no submission holds the device for long.
+  template <class Parameters>
+  void dispatch_heavy(const Kernel& kernel, Parameters parameters, uint32_t slab_buffer,
+                      uint64_t products) {
+    const uint64_t tasks = parameters.tasks;
+    const uint64_t parts = std::min(tasks, parts_for(products));
+    for (uint64_t part = 0; part < parts; ++part) {
+      spend(products / parts);
+      parameters.first_task = tasks * part / parts;
+      parameters.tasks = tasks * (part + 1) / parts - parameters.first_task;
+      dispatch(kernel, parameters, slab_buffer);
+    }
   }
 
   /// Copy between the work buffer and its mirror.
@@ -70,7 +82,6 @@ class Recorder {
   struct Segment {
     uint32_t dispatches = 0;
     uint32_t barriers = 0;
-    bool cut = false;  ///< The next belongs to the same `run`.
   };
 
   struct Recording {
@@ -80,9 +91,13 @@ class Recorder {
     uint64_t last_use = 0;
   };
 
-  Segment& segment() { return current_->segments[recorded_]; }
+  Segment& segment() { return current_->segments[segment_]; }
+  bool is_long() const { return current_ == recordings_.data(); }
+  uint64_t parts_for(uint64_t products) const;
+  void spend(uint64_t products);
   VkCommandBuffer open();
-  void close();
+  void submit();
+  void forget_accesses();
   void copy(const DeviceBuffer& from, const DeviceBuffer& to, Extent extent);
 
   const Device& device_;
@@ -93,12 +108,14 @@ class Recorder {
 
   // Of the Step under way.
   StepShape shape_{};
+  Exchange* exchange_ = nullptr;
   DeviceCounts* counts_ = nullptr;
   Recording* current_ = nullptr;
-  uint32_t recorded_ = 0;
-  uint32_t submitted_ = 0;
+  uint32_t segment_ = 0;
   bool open_ = false;
-  uint64_t spent_ = 0;
+  bool was_cut_ = false;  ///< Then its command buffers lack what came before each cut.
+  uint64_t spent_products_ = 0;
+  double waited_seconds_ = 0;
   // Since the last barrier.
   std::vector<Extent> read_;
   std::vector<Extent> written_;

@@ -8,7 +8,8 @@
 #include "base/error.h"
 #include "program/device_layout.h"
 
-// Drivers do not survive a fork, so a process that will fork should make no backend before.
+// Drivers stay loaded and do not survive a fork, so a process that will fork should call none of
+// these before.
 
 namespace caravan {
 
@@ -36,7 +37,7 @@ struct VulkanDevices {
   std::string absence;  ///< Why there are none, as a clause: "no Vulkan driver is installed".
 };
 
-/// Asks the drivers afresh, and never fails.
+/// Asks the drivers afresh, and never fails. A card that several of them offer is listed once.
 VulkanDevices list_vulkan_devices();
 
 struct VulkanOptions {
@@ -49,6 +50,9 @@ struct VulkanOptions {
   /// A prompt is cut into submissions of about so many multiply-adds, between which a desktop can
   /// draw. The default is a frame's time at a million million a second.
   uint64_t submission_products = uint64_t{1} << 34;
+  /// A longer product or attention is divided, since systems reset a GPU that one dispatch holds
+  /// for a few seconds. Smaller parts would leave some of a large GPU idle.
+  uint64_t dispatch_products = uint64_t{1} << 36;
 };
 
 /// Tells a node's own lost device from a lost peer.
@@ -60,27 +64,10 @@ class DeviceLost : public Error {
 /// Takes a fraction of a second and a little of the device's memory. Products may be unknown.
 DeviceLimits measure_vulkan_device(const VulkanOptions& options);
 
-/// Its memory is out of the host's reach, so `arena` is null and `cache` is empty.
-/// Any call fails with `DeviceLost` once the device is lost.
-class VulkanBackend : public Backend {
- public:
-  /// As `Arena`'s, with the same tiles.
-  virtual void write_packed(const Piece& piece, const std::byte* packed) = 0;
-  virtual void read_packed(const Piece& piece, std::byte* packed) = 0;
-
-  /// One page of a pool, over all the node's layers and heads. These are for between Steps.
-  virtual Bytes page_bytes(uint32_t pool) const = 0;
-  virtual void copy_page(uint32_t pool, uint32_t from, uint32_t to) = 0;
-  virtual void read_page(uint32_t pool, uint32_t page, std::span<std::byte> bytes) = 0;
-  virtual void write_page(uint32_t pool, uint32_t page, std::span<const std::byte> bytes) = 0;
-
-  /// Of the Steps with one token for each sequence, or of the others.
-  virtual DeviceCounts counts(bool decoding) const = 0;
-};
-
 /// Takes all of `lay_out_on_device`'s memory, and compiles every pipeline. Fails with
-/// `ErrorKind::does_not_fit` if the device refuses memory or the layout has an obstacle.
-std::unique_ptr<VulkanBackend> make_vulkan_backend(const Assignment& assignment,
-                                                   const VulkanOptions& options);
+/// `ErrorKind::does_not_fit` if the device refuses memory or the layout has an obstacle. Once the
+/// device is lost, any call fails with `DeviceLost`.
+std::unique_ptr<Backend> make_vulkan_backend(const Assignment& assignment,
+                                             const VulkanOptions& options);
 
 }  // namespace caravan

@@ -3,8 +3,13 @@
 // As in `Activation`.
 const uint silu = 1, gelu = 2, gelu_tanh = 3, relu = 4, soft_capped = 5, clamped_swiglu = 6;
 
-// Unlike min(), this keeps a NaN.
-vec4 at_most(vec4 x, float limit) { return mix(x, vec4(limit), greaterThan(x, vec4(limit))); }
+// Unlike min(), this keeps a NaN. It goes by the bits, since a driver may assume that floats compare
+// as numbers do, and turn any choice between the two into min().
+vec4 at_most(vec4 x, float limit) {
+  const uvec4 bits = floatBitsToUint(x);
+  const bvec4 is_nan = greaterThan(bits & 0x7FFFFFFFu, uvec4(0x7F800000u));
+  return uintBitsToFloat(mix(floatBitsToUint(min(x, limit)), bits, is_nan));
+}
 
 vec4 gate_by_sigmoid(vec4 x, vec4 argument) { return x / (1 + exp(at_most(-argument, 80))); }
 

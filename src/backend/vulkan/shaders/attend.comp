@@ -159,8 +159,8 @@ void finish_row(uint row, vec4 own_values, float own_sum, float maximum) {
 }
 
 void main() {
-  uint task = task_index();
-  if (task >= p.tasks) return;
+  if (task_index() >= p.tasks) return;
+  uint task = p.first_task + task_index();
   const uint teams = ceil_div(p.group, task_heads);
   const uint chunks = ceil_div(p.tokens, task_tokens);
   const uint team = task % teams;

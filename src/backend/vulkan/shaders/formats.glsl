@@ -119,18 +119,25 @@ uvec4 codes_of(Group g, uint quad) {
   return codes;
 }
 
+// A driver may take subnormal halves for zero, and the K types' scales are often that small. So
+// those get the least exponent, and what that adds is taken off again.
+vec4 exact_halves_of(uvec2 pair) {
+  const uvec2 lift = (~((pair & 0x7C007C00u) + 0x7C007C00u) & 0x80008000u) >> 5;
+  return halves_of(pair | lift) - halves_of((pair & 0x80008000u) | lift);
+}
+
 // Of the group's first or second 16 columns.
 void read_scales(Group g, uint side, out vec4 scale, out vec4 minimum) {
   const uint type = type_of(g.format);
   const uint shift = g.member % 2 * 16 + side * 8;
-  minimum = has_minimum(g.format) ? halves_of(short_field(g, 1)) : vec4(0);
+  minimum = has_minimum(g.format) ? exact_halves_of(short_field(g, 1)) : vec4(0);
   if (type == q4_f32) {
     scale = uintBitsToFloat(slab_quads[g.block + row_quad]);
   } else if (type == mxfp4) {
     const uvec4 exponent = uvec4(slab_words[4 * g.block + row_quad]) >> uvec4(0, 8, 16, 24) & 0xFFu;
     scale = uintBitsToFloat(max(exponent, 1u) - 1u << 23);  // The two subnormal scales become 0.
   } else {
-    scale = halves_of(short_field(g, 0));
+    scale = exact_halves_of(short_field(g, 0));
   }
   if (type == q4_1 || type == q5_1) {
     minimum = -minimum;

@@ -35,6 +35,7 @@ struct Factor {
 
 struct ProjectParameters {
   uint tasks;
+  uint first_task;
   Factor first;
   Factor up;
   uint tile_stride;
@@ -100,6 +101,7 @@ struct HeadsParameters {
 
 struct AttendParameters {
   uint tasks;
+  uint first_task;
   uint tokens;
   uint first_head;
   uint end_head;

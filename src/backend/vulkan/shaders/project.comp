@@ -229,8 +229,8 @@ void finish() {
 }
 
 void main() {
-  const uint task = task_index();
-  if (task >= p.tasks) return;
+  if (task_index() >= p.tasks) return;
+  const uint task = p.first_task + task_index();
   // Workgroups with the same weights are neighbours, so that they meet in the cache.
   const uint chunk = task % p.chunks;
   first_tile = task / p.chunks * task_tiles;
