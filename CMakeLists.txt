@@ -40,8 +40,8 @@ include(cmake/web.cmake)
 
 add_executable(caravan src/cli/main.cpp)
 target_link_libraries(caravan PRIVATE caravan_cli)
-set_source_files_properties(src/cli/command_line.cpp src/node/survey.cpp src/comm/tcp/protocol.cpp
-                            PROPERTIES
+set_source_files_properties(src/cli/command_line.cpp src/node/own_resources.cpp
+                            src/comm/tcp/protocol.cpp PROPERTIES
                             COMPILE_DEFINITIONS CARAVAN_VERSION="${PROJECT_VERSION}")
 include(cmake/mpi.cmake)
 include(cmake/install.cmake)

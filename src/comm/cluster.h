@@ -43,6 +43,8 @@ class Membership {
   /// Ends the last Transport, and waits for the coordinator's next `connect`. Null once the job is
   /// over or the coordinator is lost.
   virtual Transport* next() = 0;
+  /// After that: whether nothing else waits for this node. It does not block.
+  virtual bool has_spare_time() const { return false; }
 };
 
 /// The life of one worker in one job. It may throw.

@@ -9,9 +9,11 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <tuple>
 
 #include "base/error.h"
+#include "os/files.h"
 #include "os/interrupt.h"
 #include "os/shared_library.h"
 #include "os/stopwatch.h"
@@ -83,6 +85,7 @@ class Browser {
   std::vector<AnnouncedWorker> listen() {
     const std::unique_ptr<AvahiSimplePoll, void (*)(AvahiSimplePoll*)> poll(
         avahi().simple_poll_new(), avahi().simple_poll_free);
+    if (!poll) fail("no descriptor is left");
     int error = 0;
     // It owns the browser and the resolvers.
     const std::unique_ptr<AvahiClient, void (*)(AvahiClient*)> client(
@@ -97,8 +100,12 @@ class Browser {
     constexpr double least_seconds = 1.5, most_seconds = 4;
     for (const Stopwatch watch;
          watch.seconds() < (resolving_ > 0 ? most_seconds : least_seconds);) {
-      avahi().simple_poll_iterate(poll.get(), 100);
+      const bool polled = avahi().simple_poll_iterate(poll.get(), 100) == 0 || errno == EINTR;
       throw_if_interrupted();
+      if (!polled) fail("{}", last_system_error());
+      if (failed_ || avahi().client_get_state(client.get()) == AVAHI_CLIENT_FAILURE) {
+        fail("{}", avahi().strerror(avahi().client_errno(client.get())));
+      }
     }
     return std::move(sightings_);
   }
@@ -109,6 +116,7 @@ class Browser {
                          const char* type, const char* domain, AvahiLookupResultFlags /*flags*/,
                          void* context) {
     auto& self = *static_cast<Browser*>(context);
+    if (event == AVAHI_BROWSER_FAILURE) self.failed_ = true;
     if (event != AVAHI_BROWSER_NEW || self.sightings_.size() + self.resolving_ >= max_sightings)
       return;
     if (avahi().service_resolver_new(avahi().service_browser_get_client(browser), interface,
@@ -136,6 +144,7 @@ class Browser {
 
   std::vector<AnnouncedWorker> sightings_;
   size_t resolving_ = 0;
+  bool failed_ = false;
 };
 
 }  // namespace
@@ -178,7 +187,10 @@ class Announcement::Publisher {
     if (!poll_) fail("no descriptor is left");
     if (const int error = connect()) fail("{}", avahi().strerror(error));
     found_daemon_ = avahi().client_get_state(client_) != AVAHI_CLIENT_CONNECTING;
-    avahi().threaded_poll_start(poll_.get());
+    if (avahi().threaded_poll_start(poll_.get()) != 0) {
+      avahi().client_free(client_);
+      fail("no thread can be started");
+    }
   }
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
@@ -197,9 +209,13 @@ class Announcement::Publisher {
     return client_ == nullptr ? error : 0;
   }
 
+  void withdraw() {
+    if (group_ != nullptr) avahi().entry_group_free(std::exchange(group_, nullptr));
+  }
+
   void publish(AvahiClient* client) {
     const char* host = avahi().client_get_host_name(client);
-    if (group_ != nullptr) avahi().entry_group_free(group_);
+    withdraw();
     group_ = avahi().entry_group_new(client, on_group, this);
     if (group_ == nullptr || host == nullptr) return;
     constexpr uint32_t max_collisions = 64;
@@ -217,6 +233,8 @@ class Announcement::Publisher {
   static void on_client(AvahiClient* client, AvahiClientState state, void* context) {
     auto& self = *static_cast<Publisher*>(context);
     if (state == AVAHI_CLIENT_S_RUNNING) self.publish(client);
+    // The host's name is about to change, and the announcement points to the old one.
+    if (state == AVAHI_CLIENT_S_COLLISION || state == AVAHI_CLIENT_S_REGISTERING) self.withdraw();
     if (state == AVAHI_CLIENT_FAILURE && client == self.client_ &&
         avahi().client_errno(client) == AVAHI_ERR_DISCONNECTED) {
       avahi().client_free(client);

@@ -5,7 +5,7 @@
 #include "node/gpu.h"
 #include "node/loading_memory.h"
 #include "node/node.h"
-#include "node/survey.h"
+#include "node/own_resources.h"
 #include "program/layout.h"
 #include "program/validate.h"
 
@@ -20,10 +20,7 @@ constexpr Bytes idle_allowance = mebibytes(64);
 }  // namespace
 
 Assignment receive_assignment(Transport& transport, const NodeOptions& options) {
-  Messenger messenger(transport);
-  WireReader message = messenger.receive(Rank::coordinator, max_assignment);
-  auto assignment = message.take<Assignment>();
-  message.finish();
+  auto assignment = Messenger(transport).receive_as<Assignment>(Rank::coordinator, max_assignment);
   validate_assignment(assignment, transport.rank(), transport.node_count());
 
   // A GPU's own memory is checked as it is taken, since a new plan can mend that.

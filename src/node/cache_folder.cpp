@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -20,30 +19,18 @@ namespace {
 
 // Bounds the memory of the list; the folder is read again when it runs out.
 constexpr size_t most_listed = 8192;
-// Left to the rest of the system.
-constexpr Bytes disk_reserve = mebibytes(256);
 // A file from further in the future was written before the clock was set back, as on a board
 // without a battery, and counts as the oldest.
 constexpr int64_t longest_job_ns = int64_t{3600} * 1'000'000'000;
 
 int64_t modified_ns(const struct stat& status) {
-  return int64_t{status.st_mtim.tv_sec} * 1'000'000'000 + status.st_mtim.tv_nsec;
+  // File systems can store times that nanoseconds cannot count.
+  const int64_t seconds = std::clamp<int64_t>(status.st_mtim.tv_sec, 0, 9'000'000'000);
+  return seconds * 1'000'000'000 + status.st_mtim.tv_nsec;
 }
 
 bool is_hash_name(std::string_view name) {
   return name.size() == 32 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-struct DiskRoom {
-  uint64_t free = 0;
-  uint64_t total = 0;
-};
-
-DiskRoom room_on_disk(int descriptor) {
-  struct statfs disk {};
-  if (::fstatfs(descriptor, &disk) != 0) return {};
-  const auto block = static_cast<uint64_t>(disk.f_bsize);
-  return {disk.f_bavail * block, disk.f_blocks * block};
 }
 
 }  // namespace
@@ -116,7 +103,7 @@ CacheFolder::Usage CacheFolder::measure() {
     }
   }
   std::ranges::sort(oldest_, std::greater());
-  limit_ = (room_on_disk(folder_.number()).free + used_) / 2;
+  limit_ = (room_on_disk(folder_.number()).free.count + used_) / 2;
   if (is_in_memory()) limit_ = std::min(limit_, (usable_memory().count + used_) / 8);
   if (wanted_limit_) limit_ = wanted_limit_->count;
   return {{used_}, {limit_}};
@@ -144,8 +131,7 @@ bool CacheFolder::delete_oldest(bool even_if_in_use) {
 }
 
 bool CacheFolder::lacks_room(uint64_t size) const {
-  const DiskRoom disk = room_on_disk(folder_.number());
-  return used_ + size > limit_ || disk.free < size + std::min(disk_reserve.count, disk.total / 20);
+  return used_ + size > limit_ || room_on_disk(folder_.number()).spare.count < size;
 }
 
 void CacheFolder::publish_usage() const {

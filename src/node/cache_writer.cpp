@@ -23,13 +23,22 @@ void CacheWriter::start() {
   const std::lock_guard lock(mutex_);
   writing_ = true;
   started_ = true;
-  thread_.add([this] { write_all(); });
+  thread_.add([this] {
+    try {
+      write_all();
+    } catch (const std::exception&) {
+      // The job does without a cache, but nobody must wait for it.
+      const std::lock_guard failed(mutex_);
+      started_ = false;
+      changed_.notify_all();
+    }
+  });
 }
 
-void CacheWriter::catch_up(std::chrono::milliseconds patience) {
+bool CacheWriter::catch_up(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience,
-                    [this] { return !started_ || (waiting_.empty() && !writing_); });
+  return changed_.wait_for(lock, patience,
+                           [this] { return !started_ || (waiting_.empty() && !writing_); });
 }
 
 template <class Attempt>

@@ -24,8 +24,8 @@ class CacheWriter {
   /// looks whether the cache lists them. Any thread may call it.
   void add(uint32_t piece, ContentHash hash, bool new_to_cache);
   void start();
-  /// Returns when all is written, or after `patience`.
-  void catch_up(std::chrono::milliseconds patience);
+  /// True when all is written, and false after `patience`.
+  bool catch_up(std::chrono::milliseconds patience);
 
  private:
   struct Waiting {

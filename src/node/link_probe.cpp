@@ -90,6 +90,10 @@ Link fit_link(OneWay one_way_seconds) {
     const double shorter_s = std::exchange(seconds, best_time(one_way_seconds, bytes));
     link.bytes_per_s = seconds > shorter_s ? 0.75 * bytes / (seconds - shorter_s)
                                            : bytes / std::max(seconds, 1e-9);
+    // If something held up the shorter message, the slope is far above what the longer one shows.
+    if (seconds > link.latency_s) {
+      link.bytes_per_s = std::min(link.bytes_per_s, 2.0 * bytes / (seconds - link.latency_s));
+    }
     if (seconds - link.latency_s > std::max(telling_transfer_s, link.latency_s / 2)) break;
   }
   const double paid_bytes = (least_bulk_s - link.latency_s) * link.bytes_per_s;

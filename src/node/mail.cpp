@@ -149,10 +149,11 @@ Order Inbox::receive(Step& step) {
   const Envelope envelope = envelope_of(bytes_);
   const auto contents = std::span(bytes_).first(envelope.total()).subspan(sizeof envelope);
   residual_ = contents.subspan(envelope.order_bytes);
-  WireReader reader(contents.first(envelope.order_bytes));
-  const auto order = reader.take<Order>();
-  if (order == Order::step) reader.get(step);
-  reader.finish();
+  Order order{};
+  read_message(transport_, herald_, contents.first(envelope.order_bytes), [&](WireReader& reader) {
+    reader.get(order);
+    if (order == Order::step) reader.get(step);
+  });
   return order;
 }
 

@@ -2,8 +2,15 @@
 
 namespace caravan {
 
-void Messenger::reserve_for_steps(const Capacity& capacity, size_t window_count) {
-  buffer_.reserve(step_bytes(capacity, window_count).count);
+void read_message(const Transport& transport, Rank from, std::span<const std::byte> message,
+                  FunctionRef<void(WireReader&)> read) {
+  try {
+    WireReader reader(message);
+    read(reader);
+    reader.finish();
+  } catch (const Error&) {
+    fail("{} sent a malformed message. Run one version on all nodes.", transport.name(from));
+  }
 }
 
 Bytes Messenger::send_buffer(Rank to) {
@@ -14,7 +21,7 @@ Bytes Messenger::send_buffer(Rank to) {
   return {sizeof length + length};
 }
 
-WireReader Messenger::receive(Rank from, Bytes limit) {
+std::span<const std::byte> Messenger::receive(Rank from, Bytes limit) {
   uint32_t length = 0;
   transport_.post_receive(from, std::as_writable_bytes(std::span(&length, 1)));
   transport_.wait();
@@ -25,7 +32,7 @@ WireReader Messenger::receive(Rank from, Bytes limit) {
   buffer_.resize(length);
   transport_.post_receive(from, buffer_);
   transport_.wait();
-  return WireReader(buffer_);
+  return buffer_;
 }
 
 }  // namespace caravan

@@ -3,13 +3,15 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "base/function_ref.h"
 #include "base/wire.h"
 #include "comm/transport.h"
 
 // The conversation between the coordinator and each other node:
 //
-//   node: NodeResources      coordinator: Assignment, then the bytes of each Piece in order
-//                            node that works on a GPU: first why it got no memory, or ""
+//   node: NodeResources      coordinator: orders to measure (node/survey.h), then an Assignment
+//                            node that works on a GPU: why it got no memory, or ""
+//   both: the loading of weights (node/load_messages.h)
 //   herald: Order::step, a Step, blocks of the residual (node/mail.h)
 //                            node of the last stage: its answer (node/answer.h)
 //   herald: Order::report    node: NodeReport
@@ -40,13 +42,16 @@ struct NodeReport {
   CARAVAN_FIELDS(peak, loaded, sent, compute_seconds, wait_seconds, profile, gpu_decoding)
 };
 
+/// Has `read` take all of a message's values. Fails, naming the sender, if it cannot.
+void read_message(const Transport& transport, Rank from, std::span<const std::byte> message,
+                  FunctionRef<void(WireReader&)> read);
+
 /// Sends and receives values of any length over a Transport. Both block.
 class Messenger {
  public:
-  explicit Messenger(Transport& transport) : transport_(transport) {}
+  static constexpr Bytes usual_limit = mebibytes(16);
 
-  /// After this, no Step within the capacity makes it allocate.
-  void reserve_for_steps(const Capacity& capacity, size_t window_count);
+  explicit Messenger(Transport& transport) : transport_(transport) {}
 
   template <class... Parts>
   Bytes send(Rank to, const Parts&... parts) {
@@ -57,13 +62,13 @@ class Messenger {
   }
 
   /// Valid until the next call.
-  WireReader receive(Rank from, Bytes limit = mebibytes(16));
+  std::span<const std::byte> receive(Rank from, Bytes limit = usual_limit);
 
   template <class Message>
-  Message receive_as(Rank from) {
-    WireReader reader = receive(from);
-    auto message = reader.take<Message>();
-    reader.finish();
+  Message receive_as(Rank from, Bytes limit = usual_limit) {
+    Message message{};
+    read_message(transport_, from, receive(from, limit),
+                 [&message](WireReader& reader) { reader.get(message); });
     return message;
   }
 

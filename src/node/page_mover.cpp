@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "node/disk_room.h"
 #include "os/disk.h"
 #include "os/files.h"
 
@@ -27,10 +28,7 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
   if (folder_.empty()) {
     fail("--swap-space needs a cache folder on each node. Set CARAVAN_CACHE, or leave it out.");
   }
-  if (options.cache_size && size > *options.cache_size) {
-    fail("{} of swap space is asked of a node whose --cache-size is {}. Lower --swap-space.",
-         to_string(size), to_string(*options.cache_size));
-  }
+  require_disk_room("swap space", size, options);
   if (!make_folders(folder_)) fail_to_write(folder_);
   std::string path = folder_ + "/swap-XXXXXX";
   file_ = Descriptor(::mkostemp(path.data(), O_CLOEXEC));

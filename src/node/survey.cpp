@@ -4,11 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "base/utf8.h"
 #include "node/gpu.h"
 #include "node/link_probe.h"
-#include "node/loading_memory.h"
+#include "node/own_resources.h"
 #include "node/speed_probe.h"
-#include "os/resources.h"
 
 namespace caravan {
 namespace {
@@ -17,18 +17,6 @@ namespace {
 // shared Zen 5 host sustained from 0.6 to 0.9.
 constexpr double sustained_reading = 0.9;
 
-// What a card's node comes to take of its host: the driver, and the buffers that cross the bus.
-constexpr Bytes host_memory_for_card = mebibytes(256);
-
-struct SurveyAnswer {
-  NodeResources resources;
-  Bytes held;  ///< The part of its pools' sizes that it has taken already.
-  bool given = false;
-  /// What a card's node has yet to take of its host's pools, which it is not planned in.
-  std::vector<MemoryPool> claims;
-  CARAVAN_FIELDS(resources, held, given, claims)
-};
-
 struct SurveyOrder {
   enum class Kind : uint8_t { finish, time_yourself, probe_link, echo };
   Kind kind;
@@ -36,94 +24,20 @@ struct SurveyOrder {
   CARAVAN_FIELDS(kind, peer)
 };
 
-// What the kernel charges beside a process's own pages: page tables, which are 1/512 of them, its
-// stacks and descriptors, and the file pages that are being read.
-Bytes without_kernel_memory(Bytes room) {
-  return {room.count - std::min(room.count, room.count / 256 + mebibytes(2).count)};
-}
-
-SurveyAnswer host_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
-  if (options.given_resources) return {*options.given_resources, {}, true};
-  // Code that has yet to be paged in, the Program, and each thread's stack.
-  const Bytes margin = mebibytes(6) + kibibytes(uint64_t{256} * options.threads);
-  const Bytes held = anonymous_memory();
-  const Bytes process{resident_memory().count - std::min(kept, held).count};
-  NodeResources node{.isa = std::string(choose_instruction_set(options.isa).name),
-                     .threads = options.threads,
-                     .overhead = process + transport.memory() + cache_memory(options) + margin,
-                     .budget = options.memory.value_or(unlimited_memory),
-                     .host = host_name(),
-                     .machine = machine_identity(),
-                     .version = CARAVAN_VERSION,
-                     .cores = usable_cores(),
-                     .throttling = processor_throttling()};
-  // Threads compute, load, and keep the links alive.
-  if (const auto room = address_space_room(options.threads + std::min(node.cores, 16U) + 1)) {
-    node.budget = std::min(node.budget, *room + resident_memory());
-  }
-  for (const MemoryLimit& limit : memory_limits()) {
-    node.pools.push_back(
-        {fmt::format("{} {}", limit.key, node.machine), without_kernel_memory(limit.room) + held});
-    node.budget = std::min(node.budget, node.pools.back().size);
-  }
-  return {node, held};
-}
-
-SurveyAnswer own_answer(const NodeOptions& options, const Transport& transport, Bytes kept) {
-  if (!options.gpu || options.given_resources) return host_answer(options, transport, kept);
-  const VulkanDevice device = find_gpu(options);
-  SurveyAnswer answer = host_answer(options, transport, kept);
-  NodeResources& node = answer.resources;
-  node.isa = device.name;
-  node.device = gpu_name(device.index);
-  node.gpu = {device.limits, device.kind == VulkanDevice::Kind::discrete};
-  const Bytes budget = gpu_budget(device, options);
-  if (node.is_card()) {
-    answer.claims = std::exchange(node.pools, {});
-    for (MemoryPool& claim : answer.claims) {
-      claim.size = host_memory_for_card + transport.memory() + cache_memory(options);
-    }
-    answer.held = node.overhead = {};
-    node.budget = budget;
-  }
-  node.overhead += gpu_driver_memory;
-  node.budget = std::min(node.budget, budget);
-  node.pools.push_back({fmt::format("{} {}", node.device, node.machine), device.free_memory});
-  return answer;
-}
-
-// A pool's size is the room that was left in it, and what all its nodes had taken by then.
-std::vector<NodeResources> with_pools_joined(std::vector<SurveyAnswer> answers) {
-  struct Shared {
-    Bytes room = unlimited_memory;
-    Bytes held;
-  };
-  std::map<std::string, Shared> pools;
-  for (const SurveyAnswer& answer : answers) {
-    for (const MemoryPool& pool : answer.resources.pools) {
-      Shared& shared = pools[pool.key];
-      const uint64_t held = std::min(answer.held, pool.size).count;
-      shared = {std::min(shared.room, Bytes{pool.size.count - held}), shared.held + Bytes{held}};
-    }
-  }
-  for (const SurveyAnswer& answer : answers) {
-    for (const MemoryPool& claim : answer.claims) {
-      Bytes& room = pools[claim.key].room;
-      room.count -= std::min(room, claim.size).count;
-    }
-  }
-  std::vector<NodeResources> nodes;
-  for (SurveyAnswer& answer : answers) {
-    for (MemoryPool& pool : answer.resources.pools) {
-      pool.size = pools[pool.key].room + pools[pool.key].held;
-    }
-    nodes.push_back(std::move(answer.resources));
-  }
-  return nodes;
-}
-
 void require_sense(bool holds, const std::string& node) {
   if (!holds) fail("{} reports resources that cannot be. Run one version on all nodes.", node);
+}
+
+// Standing workers have been asked already, but a launcher starts whatever each host has.
+void require_same_version(const NodeResources& node, const NodeResources& coordinator) {
+  if (node.version.empty() || coordinator.version.empty() || node.version == coordinator.version) {
+    return;
+  }
+  throw Error(
+      ErrorKind::node_lost,
+      fmt::format("{} runs Caravan {}, and this is {}. Install one version on all machines.",
+                  node.name, printable(node.version, 32), coordinator.version),
+      node.name);
 }
 
 bool are_figures(std::initializer_list<double> values) {
@@ -182,18 +96,15 @@ class BestLinks {
 
 }  // namespace
 
-Bytes host_budget(const NodeOptions& options, const Transport& transport) {
-  return host_answer(options, transport, {}).resources.budget;
-}
-
 Survey::Survey(Transport& transport, const NodeOptions& own, Bytes kept)
     : transport_(transport), own_(own), messenger_(transport) {
-  std::vector<SurveyAnswer> answers{own_answer(own, transport, kept)};
+  std::vector<OwnResources> answers{own_resources(own, transport, kept)};
   while (answers.size() < transport.node_count()) {
-    answers.push_back(messenger_.receive_as<SurveyAnswer>(rank_at(answers.size())));
+    answers.push_back(messenger_.receive_as<OwnResources>(rank_at(answers.size())));
   }
   for (size_t i = 0; i < answers.size(); ++i) {
     answers[i].resources.name = transport.name(rank_at(i));
+    require_same_version(answers[i].resources, answers[0].resources);
     require_sense(makes_sense(answers[i].resources), answers[i].resources.name);
     given_ |= answers[i].given;
   }
@@ -313,7 +224,7 @@ std::vector<NodeResources> survey_nodes(Transport& transport, const NodeOptions&
 
 void answer_survey(Transport& transport, const NodeOptions& options, Bytes kept) {
   Messenger messenger(transport);
-  messenger.send(Rank::coordinator, own_answer(options, transport, kept));
+  messenger.send(Rank::coordinator, own_resources(options, transport, kept));
   while (true) {
     const auto order = messenger.receive_as<SurveyOrder>(Rank::coordinator);
     if (order.kind > SurveyOrder::Kind::echo || index_of(order.peer) >= transport.node_count() ||

@@ -9,9 +9,6 @@
 
 namespace caravan {
 
-/// What a node may take of its machine's main memory, as if it were alone there.
-Bytes host_budget(const NodeOptions& options, const Transport& transport);
-
 // `kept` is resident memory that will be given back before the next plan's is taken.
 
 /// The coordinator's side, while each of the others runs `answer_survey`.

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "node/cache_writer.h"
+#include "node/disk_room.h"
 #include "node/held_weights.h"
 #include "node/load_messages.h"
 #include "node/loading_memory.h"
 #include "node/model_files.h"
 #include "node/piece_buffers.h"
+#include "os/stopwatch.h"
 
 namespace caravan {
 
@@ -24,16 +26,8 @@ namespace {
 // A disk that kept up needs no more than this, and its cache is then whole when the job starts.
 constexpr std::chrono::milliseconds cache_grace_after_loading{250};
 constexpr std::chrono::milliseconds cache_grace_after_job{2000};
-
-void check_room_to_stream(const Assignment& assignment, const NodeOptions& options) {
-  if (!assignment.weight_memory || !options.cache_size) return;
-  const Bytes needed = lay_out(assignment, {options.threads}).stream_file_bytes;
-  if (needed > *options.cache_size) {
-    fail_as(ErrorKind::does_not_fit,
-            "streaming takes {} of this node's disk, but its --cache-size is {}. Raise that.",
-            to_string(needed), to_string(*options.cache_size));
-  }
-}
+// A few gigabytes on a memory card. The job's memory is held meanwhile.
+constexpr double longest_caching_after_job_s = 180;
 
 // The places on this machine where a node may find its weights.
 class NearSources {
@@ -200,6 +194,13 @@ WeightReceiver::~WeightReceiver() {
   if (state_->cache) state_->cache->writer.catch_up(cache_grace_after_job);
 }
 
+void WeightReceiver::finish_caching(FunctionRef<bool()> has_time) {
+  if (!state_->cache) return;
+  for (const Stopwatch watch; has_time() && watch.seconds() < longest_caching_after_job_s;) {
+    if (state_->cache->writer.catch_up(std::chrono::milliseconds(50))) return;
+  }
+}
+
 Bytes WeightReceiver::set_aside() {
   state_->cache.reset();
   return state_->held.set_aside();
@@ -211,7 +212,10 @@ void WeightReceiver::receive(const Assignment& assignment, Transport& transport,
   HeldWeights& held = state_->held;
   std::optional<CacheInUse>& cache = state_->cache;
   cache.reset();
-  check_room_to_stream(assignment, options);
+  if (assignment.weight_memory) {
+    require_disk_room("streamed weights", lay_out(assignment, {options.threads}).stream_file_bytes,
+                      options);
+  }
   Node* node = nullptr;
   held.move_to(assignment, [&] {
     node = &make_node();
@@ -238,10 +242,6 @@ void WeightReceiver::receive(const Assignment& assignment, Transport& transport,
   reception.receive_rest();
   if (cache && is_first_plan) cache->writer.catch_up(cache_grace_after_loading);
   messenger.send(Rank::coordinator, true);
-}
-
-void receive_weights(Node& node, Transport& transport, const NodeOptions& options) {
-  WeightReceiver(options).receive(node.assignment(), transport, [&]() -> Node& { return node; });
 }
 
 }  // namespace caravan

@@ -10,7 +10,7 @@ namespace caravan {
 class WeightReceiver {
  public:
   explicit WeightReceiver(NodeOptions options);
-  /// May take two seconds to finish writing the cache.
+  /// May take two seconds more to write the cache.
   ~WeightReceiver();
 
   /// Before each survey, when the last plan's Node is gone. Returns the memory that it goes on
@@ -20,12 +20,12 @@ class WeightReceiver {
   /// Has `make_node` make the Node of the Assignment at the right moment, and loads it.
   void receive(const Assignment& assignment, Transport& transport, FunctionRef<Node&()> make_node);
 
+  /// After the job: lets a slow disk finish the cache, for some minutes at most.
+  void finish_caching(FunctionRef<bool()> has_time);
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// The same for a single plan.
-void receive_weights(Node& node, Transport& transport, const NodeOptions& options);
 
 }  // namespace caravan

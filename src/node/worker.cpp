@@ -56,6 +56,7 @@ void serve_job(Membership& membership, const NodeOptions& options) {
       if (error.kind() != ErrorKind::node_lost) throw;
     }
   }
+  weights.finish_caching([&membership] { return membership.has_spare_time(); });
 }
 
 }  // namespace caravan

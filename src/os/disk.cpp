@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace caravan {
@@ -38,6 +39,16 @@ bool lives_in_memory(int descriptor) {
   if (::fstatfs(descriptor, &disk) != 0) return false;
   const auto type = static_cast<uint32_t>(disk.f_type);
   return type == TMPFS_MAGIC || type == RAMFS_MAGIC;
+}
+
+DiskRoom room_on_disk(int descriptor) {
+  struct statfs disk {};
+  if (::fstatfs(descriptor, &disk) != 0) return {};
+  // The counts are in fragments, which FUSE and NFS may make smaller than `f_bsize`.
+  const auto unit = static_cast<uint64_t>(disk.f_frsize);
+  const uint64_t free = disk.f_bavail * unit;
+  const uint64_t reserve = std::min<uint64_t>(mebibytes(256).count, disk.f_blocks * unit / 20);
+  return {{free}, {free - std::min(free, reserve)}};
 }
 
 bool read_at(int descriptor, uint64_t offset, std::span<std::byte> out) {

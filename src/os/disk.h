@@ -18,6 +18,13 @@ bool make_folders(const std::string& path);
 /// Whether the file is on tmpfs or the like, and so takes memory.
 bool lives_in_memory(int descriptor);
 
+struct DiskRoom {
+  Bytes free;
+  Bytes spare;  ///< Without what is left to the rest of the system.
+};
+/// Of the disk that holds the file; nothing is free if it cannot be asked.
+DiskRoom room_on_disk(int descriptor);
+
 /// All of the bytes, or false.
 bool read_at(int descriptor, uint64_t offset, std::span<std::byte> out);
 bool write_at(int descriptor, uint64_t offset, std::span<const std::byte> data);

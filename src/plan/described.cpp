@@ -1,10 +1,10 @@
 #include "plan/described.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <span>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 
@@ -45,11 +45,11 @@ Bytes process_among(size_t nodes) {
 
 std::vector<std::string> items_of(std::string_view list) {
   std::vector<std::string> items(1);
-  for (const char letter : list) {
+  for (const char letter : ascii_lower(list)) {
     if (letter == ',') {
       items.emplace_back();
     } else if (letter != ' ') {
-      items.back() += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+      items.back() += letter;
     }
   }
   return items;

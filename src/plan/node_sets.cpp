@@ -54,6 +54,9 @@ std::vector<Group> all_different_sets(const Problem& problem, uint32_t first) {
   return sets;
 }
 
+// Judging a set takes the square of its size, and among so many one node more changes little.
+bool is_worth_trying(size_t nodes) { return nodes <= 65 || nodes % 32 == 0; }
+
 std::vector<Group> leading_sets(const Problem& problem, uint32_t first) {
   std::set<Group> sets;
   const auto add_by = [&](FunctionRef<double(const NodeResources&)> cost) {
@@ -63,7 +66,7 @@ std::vector<Group> leading_sets(const Problem& problem, uint32_t first) {
     Group set;
     for (const uint32_t node : order) {
       set.insert(std::ranges::upper_bound(set, node), node);
-      sets.insert(set);
+      if (is_worth_trying(set.size()) || set.size() == order.size()) sets.insert(set);
     }
   };
   add_by([](const NodeResources& node) { return -node.speed.read_bytes_per_s; });

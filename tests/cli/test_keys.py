@@ -32,7 +32,8 @@ def test_a_given_key_is_saved_but_replaces_none(caravan: Caravan, tmp_path: Path
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_key_files_as_editors_save_them(caravan: Caravan, tmp_path: Path, encoding: str) -> None:
-    file = tmp_path / "key.txt"
+    file = tmp_path / "clé du grenier.txt"
+    file.symlink_to(tmp_path / "elsewhere")
     file.write_bytes(f"# the attic's boards\r\n\r\n {DIGITS.upper()} \r\n".encode(encoding))
     assert caravan.json("key", "--key-file", file, env={})["key"] == DIGITS
 

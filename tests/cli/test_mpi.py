@@ -125,8 +125,8 @@ def test_F9_without_the_plugin_there_is_one_error_and_no_run(
     caravan: Caravan, mpi: str, model: Path, tmp_path: Path
 ) -> None:
     bare = Caravan([str(shutil.copy(caravan.command[-1], tmp_path))])
-    done = ranks(bare, mpi, 2).run(*greedy(model))
-    assert done.returncode != 0 and done.stdout == ""
+    done = ranks(bare, mpi, 2, *noting_statuses(tmp_path)).run(*greedy(model))
+    assert statuses(tmp_path) == [1, 1] and done.stdout == ""
     assert done.stderr.count("MPI plug-in is missing") == 1
 
 
@@ -142,8 +142,8 @@ def test_the_other_mpi_is_refused_and_an_installed_plugin_is_found(
         shutil.copy(file, tmp_path / folder)
     installed = Caravan([str(tmp_path / "bin" / Path(caravan.command[-1]).name)])
     wrong = ["env", "CARAVAN_MPI=mpich", "UCX_TLS=sm,self"]
-    done = ranks(installed, "openmpi", 2, *wrong).run(*greedy(model))
-    assert done.returncode == 1 and done.stdout == ""
+    done = ranks(installed, "openmpi", 2, *noting_statuses(tmp_path), *wrong).run(*greedy(model))
+    assert statuses(tmp_path) == [1, 1] and done.stdout == ""
     assert done.stderr.count("started 2 processes, but mpich links 1") == 1
 
 

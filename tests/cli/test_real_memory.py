@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,24 @@ def run(model: Path, prompt: int, context: int, new: int = 2) -> list[object]:
     return ["run", "-m", model, "--prompt-tokens", ids, "-c", context, *sampling]
 
 
-def check_peaks(nodes: list[Any]) -> None:
+def check_peaks(nodes: list[Any], unused: int = 0) -> None:
+    """`unused` is planned for a worst case that this run does not meet."""
     for node in nodes:
         planned = node["planned_bytes"]
-        assert planned - max(planned / 10, 16 * MIB) <= node["peak_bytes"] <= planned, node
+        assert planned - unused - max(planned / 10, 16 * MIB) <= node["peak_bytes"] <= planned, node
 
 
 def overhead(node: Any) -> int:
     return int(node["peak_bytes"] - node["weight_bytes"] - node["kv_bytes"])
+
+
+@pytest.fixture(autouse=True)
+def two_cores() -> Iterator[None]:
+    """A coordinator plans buffers for each core that it loads on, and these figures are for two."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:2])
+    yield
+    os.sched_setaffinity(0, allowed)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +104,8 @@ def test_1b_runs_under_real_caps(
         result = caravan.under(*lab.on(0)).json(*run(model, 510, 512), *workers.flags())
     assert result["logits_hash"] == expected and result["recoveries"] == 0
     assert [lab.peak(host).oom_kills for host in range(4)] == [0] * 4
-    check_peaks(result["nodes"])
+    # Ranks that read their own file are sent no weights, and MPI then queues next to nothing.
+    check_peaks(result["nodes"], unused=8 * MIB if launch == "mpi" else 0)
     if launch == "workers":
         assert all(overhead(node) < 32 * MIB for node in result["nodes"][1:])
 

@@ -1,9 +1,13 @@
 """An answer outlives a node, byte for byte."""
 
+import fcntl
 import itertools
 import json
 import os
+import select
+import shutil
 import signal
+import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +18,7 @@ from caravan_program import Caravan
 from held_run import HeldRun
 from lab import Lab
 from tiny_models import write_model
-from workers import Worker, Workers, wait_for
+from workers import PATIENCE_S, Worker, Workers, cached_files, wait_for
 
 SAMPLING = {"greedy": ["--temp", 0], "sampled": ["--temp", 1.5, "--seed", 7]}
 
@@ -78,24 +82,54 @@ def test_local_nodes(job: Job, split: str, ending: str) -> None:
         job.must_end_undisturbed(run, ["local:1", "local:3"])
 
 
-def test_recoveries_are_counted(job: Job, workers: Workers) -> None:
+def test_recoveries_are_counted(caravan: Caravan, model: Path, workers: Workers) -> None:
     victim, _ = workers.start(), workers.start()
-    options = ("-n", 900, "--json", "--split", "tensor", *workers.flags())
-    with job.start(*options) as run:
-        wait_for(lambda: victim.address in run.notes(), run.notes)
+    line = caravan.line("-m", model, "-p", "x", "-n", 3, "--split", "tensor", *workers.flags())
+    # This pipe holds one note, so the run cannot get from its plan to its result until it is read.
+    reader, writer = os.pipe2(os.O_DIRECT)
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    with open(reader, "rb") as pipe, subprocess.Popen(
+        [*line, "--json"], stdout=subprocess.PIPE, stderr=writer
+    ) as run:
+        os.close(writer)
+        select.select([pipe], [], [], PATIENCE_S)
         victim.kill()
-        assert b'"recoveries":1' in run.finish().answer.replace(b" ", b"")
+        notes = pipe.read()
+        assert json.loads(run.communicate()[0]).get("recoveries") == 1, notes
 
 
 def test_a_worker_that_the_plan_left_out_steps_in(job: Job, workers: Workers) -> None:
     victim, spare = workers.start(), workers.start()
-    with job.start(
-        "--shares", "0,1,0", "--memory", tight_budget(job, workers), *workers.flags()
-    ) as run:
+    options = ("--shares", "0,1,0", "--memory", tight_budget(job, workers), *workers.flags())
+    spare.await_log(" ended")
+    shutil.rmtree(spare.cache)
+    with job.start(*options) as run:
         run.await_answer()
+        assert not cached_files(spare.cache)
         victim.kill()
         job.must_end_undisturbed(run, [victim.address])
-    assert any(path.is_file() for path in spare.cache.rglob("*"))
+    spare.await_log(" ended", 2)
+    assert cached_files(spare.cache)
+
+
+def test_a_cache_that_is_damaged_during_the_job_changes_no_bit(job: Job, workers: Workers) -> None:
+    survivor = workers.start()
+    with job.start("--shares", "0,1", *workers.flags()) as run:
+        assert run.finish().status == 0
+    survivor.await_log(" ended")
+    victim = workers.start()
+    with job.start("--shares", "0,1,9", *workers.flags()) as run:
+        run.await_answer()
+        files = cached_files(survivor.cache)
+        for file in files[0::3]:
+            content = file.read_bytes()
+            file.write_bytes(content[:512] + content[512:][::-1])
+        for file in files[1::3]:
+            os.truncate(file, file.stat().st_size // 2)
+        for file in files[2::3]:
+            file.unlink()
+        victim.kill()
+        job.must_end_undisturbed(run, [victim.address])
 
 
 def tight_budget(job: Job, workers: Workers) -> int:
@@ -176,13 +210,14 @@ def test_on_separate_hosts(
     with job.start(*options, launcher=lab.on(0)) as run:
         wait_for(lambda: victim.address in run.notes(), run.notes)
         before = lab.bytes(1)
-        if phase == "loading":
-            wait_for(lambda: lab.bytes(1).received > before.received + 200_000, run.notes)
-        elif phase == "prompt":
+        has_begun = {
+            "loading": lambda: lab.bytes(1).received > before.received + 200_000,
             # Until the prompt, a worker sends little but acknowledgements.
-            wait_for(lambda: lab.bytes(1).sent > before.sent + 150_000, run.notes)
-        else:
-            run.await_answer()
+            "prompt": lambda: lab.bytes(1).sent > before.sent + 150_000,
+            "decoding": lambda: False,
+        }
+        # A test that was held up strikes later, which must end as well.
+        wait_for(lambda: run.has_answered() or has_begun[phase](), run.notes)
         strike(fault, lab, victim)
         job.must_end_undisturbed(run, [victim.address])
 

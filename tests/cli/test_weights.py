@@ -1,15 +1,16 @@
 """How weights reach nodes: a worker's cache, and the hashes that the coordinator remembers."""
 
+import fcntl
 import os
-import re
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
 import pytest
 from caravan_program import Caravan
 from tiny_models import random_tokens, write_model
-from workers import Worker, Workers
+from workers import Worker, Workers, cached_files
 
 # Its larger matrices are several pieces each, and shares end inside them.
 WIDE: dict[str, Any] = {"hidden_size": 256, "intermediate_size": 2080, "num_hidden_layers": 2}
@@ -43,16 +44,15 @@ class Job:
 
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return write_model(tmp_path_factory.mktemp("wide"), dtype="BF16", **WIDE)
+    model = write_model(tmp_path_factory.mktemp("wide"), dtype="BF16", **WIDE)
+    # No hashes are saved for a file that changed within the last tick of its clock.
+    time.sleep(0.05 if model.stat().st_ctime_ns % 10_000_000 else 2.1)
+    return model
 
 
 @pytest.fixture
 def job(caravan: Caravan, wide: Path, tmp_path: Path) -> Job:
     return Job(caravan, wide, tmp_path)
-
-
-def cached_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*/*") if re.fullmatch("[0-9a-f]{32}", path.name))
 
 
 def test_a_worker_is_sent_each_row_once_whatever_its_share(job: Job, workers: Workers) -> None:
@@ -135,6 +135,20 @@ def test_a_worker_without_a_usable_cache_says_so_and_works(
     worker = workers.start("--cache-dir", wide / "config.json" / "cache")
     assert job.on(workers, worker)["loaded_bytes"] == job.on(workers, worker)["loaded_bytes"] > 0
     assert "weights are not cached" in worker.log() and "--cache-dir" in worker.log()
+
+
+def test_a_worker_finishes_its_cache_after_the_job_unless_another_waits(
+    job: Job, workers: Workers
+) -> None:
+    worker = workers.start()
+    with (worker.cache / "weights-1" / "ledger").open() as ledger:
+        fcntl.flock(ledger, fcntl.LOCK_EX)  # Stands for a slow disk.
+        for _ in range(2):
+            assert job.nodes(*workers.flags(), "--shares", "0,1")[1]["loaded_bytes"] > 0
+        time.sleep(2.5)  # Longer than the next job would have to wait.
+        assert worker.log().count(" ended") == 1
+    worker.await_log(" ended", 2)
+    assert job.on(workers, worker)["loaded_bytes"] == 0
 
 
 def test_two_workers_may_share_a_folder(job: Job, workers: Workers, tmp_path: Path) -> None:

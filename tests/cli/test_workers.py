@@ -97,16 +97,16 @@ def test_workers_take_none_of_the_coordinators_threads(job: Job, workers: Worker
 
 def test_f15_another_version(job: Job, workers: Workers) -> None:
     version = own_version(job.caravan)
-    for greeting in ("caravan 77 9.9.9 key", "caravan 2 9.9.9 key", f"caravan 77 {version} key"):
+    for greeting in ("caravan 77 9.9.9 key", "caravan 3 9.9.9 key", f"caravan 77 {version} key"):
         with mock_worker(f"{greeting}\n".encode()) as address:
             message = job.error(4, "--workers", address)
         _, protocol, theirs, _ = greeting.split()
-        for phrase in (address, f"{theirs} (protocol {protocol})", f"{version} (protocol 2)"):
+        for phrase in (address, f"{theirs} (protocol {protocol})", f"{version} (protocol 3)"):
             assert phrase in message
     worker = workers.start()
     with connect(worker) as link:
         link.sendall(b"caravan 77 9.9.9 key\n")
-        assert read_to_the_end(link) == f"caravan 2 {version} key\n".encode()
+        assert read_to_the_end(link) == f"caravan 3 {version} key\n".encode()
     worker.await_log("refused 127.0.0.1: it runs Caravan 9.9.9 (protocol 77)")
     job.check(*workers.flags())
 
@@ -138,17 +138,29 @@ def test_a_wrong_key_or_none(job: Job, workers: Workers, tmp_path: Path) -> None
     job.check("--workers", keyless.address, env=none)
 
 
+def test_a_machines_openssl_settings_do_not_stop_links(
+    job: Job, workers: Workers, tmp_path: Path
+) -> None:
+    settings = tmp_path / "openssl.cnf"
+    sections = ["openssl_conf=a", "[a]", "ssl_conf=b", "[b]", "system_default=c", "[c]"]
+    old = ["MaxProtocol=TLSv1.2", "Protocol=-TLSv1.3", "Ciphersuites=TLS_AES_256_GCM_SHA384"]
+    settings.write_text("\n".join([*sections, *old, ""]))
+    workers.start(env={"OPENSSL_CONF": str(settings)})
+    job.check(*workers.flags())
+
+
 def test_stray_clients_stall_nothing(job: Job, workers: Workers) -> None:
     worker = workers.start()
     with connect(worker) as browser:
         browser.sendall(b"GET / HTTP/1.1\r\nHost: worker\r\n\r\n")
         assert re.match(rb"HTTP/1.0 400.*This is a Caravan worker", read_to_the_end(browser), re.S)
     worker.await_log('refused 127.0.0.1: it is not Caravan, but said "GET / HTTP/1.1')
-    greeting = f"caravan 2 {own_version(job.caravan)} key\n".encode()
+    greeting = f"caravan 3 {own_version(job.caravan)} key\n".encode()
     for noise in (bytes(range(11, 256)), greeting + bytes(5000)):
         with connect(worker) as link:
             link.sendall(noise)
             read_to_the_end(link)
+    worker.await_log("refused 127.0.0.1: TLS failed")
     with contextlib.ExitStack() as stack:
         # More than may be opening at once.
         silent = [stack.enter_context(connect(worker)) for _ in range(150)]

@@ -6,7 +6,9 @@
 #include <random>
 #include <thread>
 
+#include "comm/tcp/opening.h"
 #include "comm/tcp/probe.h"
+#include "comm/tcp/socket.h"
 #include "comm/tcp/standing_worker.h"
 #include "support/expect_error.h"
 
@@ -255,6 +257,23 @@ TEST(Probe, TellsEachStateAndDisturbsNoJob) {
     EXPECT_NO_THROW(transport.check());
   }
   EXPECT_EQ(state(test_key()), WorkerState::unreachable);
+}
+
+// Through a tunnel, one address may lead the coordinator and a worker to different workers.
+TEST(TcpCluster, AWorkerTakesNoLinkThatIsMeantForAnother) {
+  const ThreadWorkers workers(1, await_coordinator);
+  const tcp::Tls tls(test_key());
+  const tcp::Patience patience(generous_timeout);
+  const auto ask = [&](const tcp::Message& request) {
+    tcp::Opening opening(tcp::connect_to(workers.addresses[0], patience), tls, request);
+    tcp::finish_opening(opening, patience);
+    return opening;
+  };
+  using enum tcp::Answer::Kind;
+  const tcp::Opening control = ask(tcp::Join{.job = 7, .seat = 1, .peer_timeout_ms = 60000});
+  EXPECT_EQ(ask(tcp::Attach{.job = 7, .epoch = 1, .seat = 0}).answer().kind, another_seat);
+  EXPECT_EQ(ask(tcp::Attach{.job = 8, .epoch = 1, .seat = 1}).answer().kind, no_such_job);
+  EXPECT_EQ(ask(tcp::Attach{.job = 7, .epoch = 1, .seat = 1}).answer().kind, welcome);
 }
 
 TEST(TcpCluster, AWorkerTakesNoJobWithoutADeadline) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "comm/tcp/broken_links.h"
+#include "comm/tcp/control_link.h"
 #include "comm/tcp/opening.h"
 #include "support/expect_error.h"
 
@@ -69,6 +70,19 @@ TEST(Channel, OutlastsItsFirstKeyAndRefusesForgedBytes) {
   from.write_plain(std::string("\x17\x03\x03\x00\x20", 5) + std::string(32, 'x'));
   from.flush();
   EXPECT_THROW(to.read_frame(), LinkFailure);
+}
+
+TEST(ControlLink, LastWordsAreHeardThoughABeatCannotBeSent) {
+  const Tls tls(Key::random());
+  OpenedPair pair(tls, tls);
+  ControlLink link(pair.dialer->take_channel(), Duration{100});
+  send_message(pair.listener->channel(), Farewell{});
+  pair.listener.reset();
+  link.call(1);
+  bool heard = false;
+  const auto hear = [&](const Message& said) { heard = std::holds_alternative<Farewell>(said); };
+  EXPECT_THROW(link.tend(hear), LinkFailure);
+  EXPECT_TRUE(heard);
 }
 
 TEST(Channel, RefusesMalformedAndOversizedMessages) {

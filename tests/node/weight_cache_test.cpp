@@ -124,6 +124,19 @@ TEST_F(CachedWeights, GoLeastRecentlyUsedFirstAndLeaveOtherFilesAlone) {
   EXPECT_TRUE(fs::exists(foreign));
 }
 
+TEST_F(CachedWeights, FromBeforeTheClockWasSetBackGoFirstAndStillServe) {
+  limit_to(3);
+  for (const uint32_t piece : {0, 1, 2}) write(next_load(), piece);
+  for (const uint32_t piece : {1, 2}) {
+    fs::last_write_time(file_of(piece),
+                        fs::last_write_time(file_of(piece)) + std::chrono::days(400));
+  }
+  EXPECT_EQ(found(next_load(), 2), all);
+  write(*cache, 3);
+  EXPECT_FALSE(fs::exists(file_of(1)));
+  for (const uint32_t piece : {0, 2, 3}) EXPECT_EQ(found(*cache, piece), all);
+}
+
 TEST_F(CachedWeights, KeepAPartOfAShareThatExceedsTheLimit) {
   limit_to(4);
   for (const uint32_t expected : {0, 4, 4}) {

@@ -101,6 +101,15 @@ TEST_F(Searching, OneMachineIsNotCountedTwice) {
   EXPECT_NEAR(plan().prediction.tokens_per_s / apart, 0.5, 0.05);
 }
 
+TEST_F(Searching, ALargeClusterIsUsedWholeIfNoSmallerPartHoldsTheModel) {
+  program = tower({.layers = 70, .vocabulary = 64});
+  describe("70x1G");
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    nodes[i].budget = nodes[i].overhead + kibibytes(35500 + i);
+  }
+  EXPECT_EQ(plan().cut.working.size(), 70U);
+}
+
 TEST_F(Searching, PoolsNest) {
   describe("4x4G");
   for (NodeResources& node : nodes) node.pools.push_back({"machine", mebibytes(480)});

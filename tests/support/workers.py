@@ -32,6 +32,11 @@ def wait_for(condition: Callable[[], object], what: Callable[[], str] | str) -> 
         time.sleep(0.01)
 
 
+def cached_files(folder: Path) -> list[Path]:
+    """The pieces in a worker's cache folder, or the hashes in a coordinator's."""
+    return sorted(path for path in folder.glob("*/*") if re.fullmatch("[0-9a-f]{32}", path.name))
+
+
 class Worker:
     """`address` is what `--workers` takes, and the node's name in results and errors."""
 

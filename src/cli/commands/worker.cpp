@@ -101,12 +101,12 @@ void lend_machine(const WorkerCommand& command, const Output& output) {
     const std::string& problem = announcement.emplace(worker.address().port).problem();
     if (!problem.empty()) print_note("note: " + problem);
   }
-  print_note(fmt::format("listening on {}", to_string(worker.address())));
   print_note(describe_cache(command.node));
   if (command.node.gpu) {
     print_note(fmt::format("lending {}; the CPU and each other GPU take a worker of their own",
                            gpu_name(*command.node.gpu)));
   }
+  print_note(fmt::format("listening on {}", to_string(worker.address())));
   std::mutex terminal;
   worker.run(
       [&command](Membership& membership) {

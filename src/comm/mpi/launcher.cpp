@@ -1,10 +1,9 @@
 #include "comm/mpi/launcher.h"
 
-#include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstring>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 
@@ -40,8 +39,7 @@ std::optional<uint32_t> count_in(const char* text) {
 }
 
 std::string chosen_mpi(const char* setting) {
-  std::string choice = setting == nullptr ? "" : setting;
-  std::ranges::transform(choice, choice.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string choice = ascii_lower(setting == nullptr ? "" : setting);
   if (!choice.empty() && choice != "off" && choice != "openmpi" && choice != "mpich") {
     fail_as(ErrorKind::usage, "CARAVAN_MPI is \"{}\", but takes openmpi, mpich or off.",
             printable(setting));

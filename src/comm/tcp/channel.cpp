@@ -21,6 +21,13 @@ using FrameLength = uint32_t;
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
+// The listener finds that out, and its alert differs between versions of OpenSSL.
+bool shows_another_key(unsigned long error) {
+  const int reason = ERR_GET_REASON(error);
+  return reason == SSL_R_BINDER_DOES_NOT_VERIFY || reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR ||
+         reason == SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER;
+}
+
 }  // namespace
 
 // OpenSSL's own socket BIO would make a system call for each record, and raise SIGPIPE.
@@ -29,8 +36,12 @@ const BIO_METHOD* Channel::socket_method() {
     BIO_METHOD* made = ::BIO_meth_new(::BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "caravan");
     if (made == nullptr) throw std::bad_alloc();
     ::BIO_meth_set_write(made, [](BIO* bio, const char* data, int size) {
-      static_cast<Channel*>(::BIO_get_data(bio))->write_plain({data, static_cast<size_t>(size)});
-      return size;
+      try {
+        static_cast<Channel*>(::BIO_get_data(bio))->write_plain({data, static_cast<size_t>(size)});
+        return size;
+      } catch (const std::bad_alloc&) {
+        return -1;  // No exception may pass through OpenSSL.
+      }
     });
     ::BIO_meth_set_read(made, [](BIO* bio, char* data, int size) {
       Channel& channel = *static_cast<Channel*>(::BIO_get_data(bio));
@@ -92,13 +103,19 @@ void Channel::start_tls(const Tls& tls, Side side) {
 
 bool Channel::shake_hands() {
   starved_ = false;
+  ::ERR_clear_error();
   const bool done = ::SSL_do_handshake(session_.get()) == 1;
+  const unsigned long error = ::ERR_peek_error();
   ::ERR_clear_error();
   if (hung_up()) fail_link();
   flush();  // The alert after a failure, too.
   if (!done && starved_) return false;
   if (done && ::SSL_session_reused(session_.get()) == 1) return true;
-  throw LinkFailure("it has another key", WorkerState::wrong_key);
+  if (done || shows_another_key(error)) {
+    throw LinkFailure("it has another key", WorkerState::wrong_key);
+  }
+  const char* reason = ::ERR_reason_error_string(error);
+  throw LinkFailure(fmt::format("TLS failed ({})", reason != nullptr ? reason : "no reason"));
 }
 
 std::string_view Channel::cipher() const { return SSL_get_cipher_name(session_.get()); }

@@ -30,6 +30,8 @@ void ControlLink::tend(FunctionRef<void(const Message&)> hear) {
   const Clock::time_point now = Clock::now();
   // A long gap between two looks was our own, as when a whole virtual machine is paused.
   silence_ += std::min<Clock::duration>(now - std::exchange(last_look_, now), peer_timeout_ / 4);
+  // Before reading: if this fails, the other end has gone, and its last words are there by now.
+  if (now - last_beat_ >= period() * 3 / 4) call(roll_call_);
   while (const std::optional<Message> message = receive_message(*channel_)) {
     silence_ = {};
     hear(*message);
@@ -38,7 +40,6 @@ void ControlLink::tend(FunctionRef<void(const Message&)> hear) {
   if (silence_ > peer_timeout_ + 2 * period()) {
     throw LinkFailure("it was silent for " + in_seconds(peer_timeout_));
   }
-  if (now - last_beat_ >= period() * 3 / 4) call(roll_call_);
   channel_->flush();
 }
 

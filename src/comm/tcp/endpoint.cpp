@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "base/utf8.h"
 
 namespace caravan {
@@ -59,13 +60,8 @@ std::string to_string(const Endpoint& endpoint) {
 }
 
 std::vector<Endpoint> parse_endpoints(std::string_view text) {
-  constexpr std::string_view separators = ", \t\r\n";
   std::vector<Endpoint> endpoints;
-  for (size_t start = text.find_first_not_of(separators); start < text.size();) {
-    const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    endpoints.push_back(parse_endpoint(text.substr(start, end - start)));
-    start = text.find_first_not_of(separators, end);
-  }
+  for (const std::string& word : split(text, ", \t\r\n")) endpoints.push_back(parse_endpoint(word));
   if (endpoints.empty()) reject_endpoint(text, "has no name or address");
   return endpoints;
 }

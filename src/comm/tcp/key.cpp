@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <vector>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 #include "os/files.h"
@@ -55,10 +55,9 @@ Key Key::parse(std::string text, const std::string& source) {
   const std::vector<std::string> words = words_outside_comments(decode_text(std::move(text)));
   if (words.size() != 1) reject(words.empty() ? "is empty" : "holds several words or lines");
   Key key;
-  for (const char character : words[0]) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (std::isxdigit(byte) == 0) reject("holds a character other than 0-9 and a-f");
-    key.digits_ += static_cast<char>(std::tolower(byte));
+  key.digits_ = ascii_lower(words[0]);
+  if (key.digits_.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    reject("holds a character other than 0-9 and a-f");
   }
   if (key.digits_.size() < least_key_digits || key.digits_.size() > most_key_digits) {
     reject(fmt::format("has {} digits", key.digits_.size()));

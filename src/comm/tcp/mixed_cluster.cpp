@@ -17,7 +17,7 @@ namespace {
 
 class ForkedWorker {
  public:
-  ForkedWorker(const Key& key, const StandingWorker::Serve& serve) {
+  ForkedWorker(const Key& key, const ServeJob& serve) {
     StandingWorker worker({"127.0.0.1", 0}, key);
     address_ = worker.address();
     const pid_t parent = ::getpid();

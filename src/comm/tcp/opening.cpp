@@ -84,6 +84,9 @@ void finish_opening(Opening& opening, const Patience& patience) {
 
 void require_welcome(const Answer& answer) {
   if (answer.kind == Answer::Kind::welcome) return;
+  if (answer.kind == Answer::Kind::another_seat) {
+    throw LinkFailure("the address leads to another worker from there");
+  }
   if (answer.kind != Answer::Kind::busy) throw LinkFailure("it has left the job");
   throw LinkFailure(fmt::format("it is busy with a job from {}", printable(answer.holder)),
                     WorkerState::busy);

@@ -14,7 +14,7 @@
 
 namespace caravan::tcp {
 
-inline constexpr uint32_t protocol_number = 2;
+inline constexpr uint32_t protocol_number = 3;
 
 /// One line of plain text, "caravan PROTOCOL VERSION key|open", whose form no version may change.
 struct Greeting {
@@ -45,11 +45,13 @@ struct Attach {
   uint64_t job = 0;
   uint32_t epoch = 0;
   Rank from{};
-  CARAVAN_FIELDS(job, epoch, from)
+  /// Of the worker that is meant. Through a tunnel or NAT, its address may lead to another.
+  uint32_t seat = 0;
+  CARAVAN_FIELDS(job, epoch, from, seat)
 };
 
 struct Answer {
-  enum class Kind : uint8_t { welcome, busy, listed_twice, no_such_job } kind{};
+  enum class Kind : uint8_t { welcome, busy, listed_twice, no_such_job, another_seat } kind{};
   std::string holder;  ///< If busy: its coordinator's address.
   uint32_t seat = 0;   ///< If listed twice: the one that it has.
   CARAVAN_FIELDS(kind, holder, seat)
@@ -64,7 +66,8 @@ struct Beat {
 struct Member {
   std::string name;
   Endpoint address;  ///< Numeric, as the coordinator reaches it.
-  CARAVAN_FIELDS(name, address)
+  uint32_t seat = 0;
+  CARAVAN_FIELDS(name, address, seat)
 };
 
 /// To a worker: end your Transport and link a new one. Without members it waits for the next.

@@ -36,8 +36,8 @@ Reception::~Reception() {
 
 std::shared_ptr<WorkerJob> Reception::next_job(Duration most) {
   job_accepted_.wait(most);
-  job_accepted_.take();
   const std::scoped_lock lock(mutex_);
+  job_accepted_.take();
   return std::exchange(accepted_, nullptr);
 }
 
@@ -95,9 +95,7 @@ bool Reception::attend(Caller& caller) {
 bool Reception::answer(Caller& caller) {
   const Message& request = caller.opening.message();
   if (const auto* link = std::get_if<Attach>(&request)) {
-    const bool known = job_lasts() && job_->terms().job == link->job;
-    reply(caller.opening, {known ? Answer::Kind::welcome : Answer::Kind::no_such_job});
-    if (known) job_->attach(*link, caller.opening.take_channel());
+    attach(caller, *link);
     return true;
   }
   const auto* join = std::get_if<Join>(&request);
@@ -118,6 +116,15 @@ bool Reception::answer(Caller& caller) {
   return true;
 }
 
+void Reception::attach(Caller& caller, const Attach& link) {
+  if (!job_lasts() || job_->terms().job != link.job) {
+    return reply(caller.opening, {Answer::Kind::no_such_job});
+  }
+  if (job_->terms().seat != link.seat) return reply(caller.opening, {Answer::Kind::another_seat});
+  reply(caller.opening, {Answer::Kind::welcome});
+  job_->attach(link, caller.opening.take_channel());
+}
+
 bool Reception::answer_if_busy(Caller& caller, const Join* join) {
   if (!caller.asked) caller.asked = Clock::now();
   if (Clock::now() - *caller.asked < busy_grace) return false;
@@ -131,7 +138,8 @@ bool Reception::answer_if_busy(Caller& caller, const Join* join) {
 void Reception::begin_job(Caller& caller, const Join& join) {
   // The last job may still be unwinding. This one has its heartbeats meanwhile.
   if (job_) job_->end("it is done.");
-  job_ = std::make_shared<WorkerJob>(join, caller.host, caller.opening.take_channel(), tls_);
+  job_ = std::make_shared<WorkerJob>(join, caller.host, caller.opening.take_channel(), tls_,
+                                     job_accepted_);
   const std::scoped_lock lock(mutex_);
   accepted_ = job_;
   job_accepted_.ring();

@@ -34,6 +34,7 @@ class Reception {
   bool attend(Caller& caller);
   bool answer(Caller& caller);
   bool answer_if_busy(Caller& caller, const Join* join);
+  void attach(Caller& caller, const Attach& link);
   void begin_job(Caller& caller, const Join& join);
   bool job_lasts() const { return job_ && !job_->ending(); }
   void log_refusal(const Caller& caller, const std::string& cause);

@@ -10,7 +10,7 @@
 namespace caravan {
 namespace {
 
-tcp::Farewell serve_to_the_end(const StandingWorker::Serve& serve, Membership& job) {
+tcp::Farewell serve_to_the_end(const ServeJob& serve, Membership& job) {
   try {
     serve(job);
     return {ErrorKind::node_lost, "it has left the job."};
@@ -43,7 +43,7 @@ StandingWorker::StandingWorker(const Endpoint& endpoint, Key key)
 
 bool StandingWorker::on_loopback_only() const { return tcp::is_loopback(address_); }
 
-void StandingWorker::run(const Serve& serve, const Log& log) {
+void StandingWorker::run(const ServeJob& serve, const Log& log) {
   const tcp::Tls tls(key_);
   tcp::Reception reception(listener_.number(), tls, log);
   while (!stopped_ && interrupting_signal() == 0) {

@@ -16,7 +16,6 @@ bool names_loopback(const std::string& host);
 /// A node that listens for coordinators, and serves one job after another.
 class StandingWorker {
  public:
-  using Serve = std::function<void(Membership&)>;
   /// Hears a line for each job and each refusal, on either of two threads.
   using Log = std::function<void(const std::string&)>;
 
@@ -30,7 +29,7 @@ class StandingWorker {
 
   /// Calls `serve` for each job. What that throws goes to the coordinator, and ends only the job.
   /// Returns after an interrupt or a `stop`.
-  void run(const Serve& serve, const Log& log);
+  void run(const ServeJob& serve, const Log& log);
   /// From any thread. It takes effect between jobs.
   void stop() { stopped_ = true; }
 

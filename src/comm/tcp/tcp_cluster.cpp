@@ -155,7 +155,7 @@ class TcpCluster final : public Cluster, Overseer {
     order_ = {order_.epoch + 1, Rank::coordinator, {{local_node_name(Rank::coordinator), {}}}};
     for (const uint32_t seat : usable_) {
       members_.push_back({seat, known_stays_[seat]});
-      order_.members.push_back({terms_.names[seat], workers_[seat].view().address});
+      order_.members.push_back({terms_.names[seat], workers_[seat].view().address, seat});
     }
     for (uint32_t seat = 0; seat < workers_.size(); ++seat) {
       const auto place = std::ranges::find(usable_, seat);

@@ -38,8 +38,9 @@ Channels dial_links(const Tls& tls, uint64_t job, const LinkOrder& order, Durati
   for (size_t peer = 0; peer < openings.size(); ++peer) {
     if (!dials(order.members, order.rank, rank_at(peer))) continue;
     on_link(overseer, rank_at(peer), [&] {
-      openings[peer].emplace(start_connecting(order.members[peer].address), tls,
-                             Attach{job, order.epoch, order.rank});
+      const Member& member = order.members[peer];
+      openings[peer].emplace(start_connecting(member.address), tls,
+                             Attach{job, order.epoch, order.rank, member.seat});
     });
   }
   Channels channels(openings.size());

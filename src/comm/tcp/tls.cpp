@@ -23,11 +23,15 @@ SSL_SESSION* key_as_session(SSL* link) {
       static_cast<const unsigned char*>(SSL_CTX_get_app_data(::SSL_get_SSL_CTX(link)));
   constexpr std::array<unsigned char, 2> aes_128_gcm_sha256{0x13, 0x01};
   SSL_SESSION* session = ::SSL_SESSION_new();
-  if (session == nullptr) return nullptr;
-  ::SSL_SESSION_set1_master_key(session, secret, SHA256_DIGEST_LENGTH);
-  ::SSL_SESSION_set_cipher(session, ::SSL_CIPHER_find(link, aes_128_gcm_sha256.data()));
-  ::SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION);
-  return session;
+  const SSL_CIPHER* cipher = ::SSL_CIPHER_find(link, aes_128_gcm_sha256.data());
+  if (session != nullptr && cipher != nullptr &&
+      ::SSL_SESSION_set1_master_key(session, secret, SHA256_DIGEST_LENGTH) == 1 &&
+      ::SSL_SESSION_set_cipher(session, cipher) == 1 &&
+      ::SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION) == 1) {
+    return session;
+  }
+  ::SSL_SESSION_free(session);
+  return nullptr;
 }
 
 int offer_key(SSL* link, const EVP_MD* /*hash*/, const unsigned char** identity, size_t* length,
@@ -66,11 +70,15 @@ bool has_aes_instructions() {
 Tls::Tls(const Key& key, bool fast_aes)
     : has_key_(static_cast<bool>(key)), context_(::SSL_CTX_new(::TLS_method())) {
   const std::string labelled = "caravan cluster key " + key.digits();
-  ::SHA256(unsigned_bytes(labelled), labelled.size(), secret_.data());
+  require_tls(::SHA256(unsigned_bytes(labelled), labelled.size(), secret_.data()) != nullptr);
   SSL_CTX* context = context_.get();
   require_tls(context != nullptr);
   SSL_CTX_set_app_data(context, secret_.data());
-  require_tls(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1);
+  // A new context starts with whatever the machine's openssl.cnf sets.
+  require_tls(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+              SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) == 1);
+  ::SSL_CTX_clear_options(
+      context, SSL_OP_NO_TLSv1_3 | SSL_OP_ALLOW_NO_DHE_KEX | SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
   const char* ciphers = fast_aes ? "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256"
                                  : "TLS_CHACHA20_POLY1305_SHA256";
   require_tls(::SSL_CTX_set_ciphersuites(context, ciphers) == 1);
@@ -78,7 +86,6 @@ Tls::Tls(const Key& key, bool fast_aes)
   ::SSL_CTX_set_psk_find_session_callback(context, expect_key);
   ::SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  ::SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
   SSL_CTX_set_read_ahead(context, 1);
   ::SSL_CTX_set_default_read_buffer_len(context, 64 << 10);
 }

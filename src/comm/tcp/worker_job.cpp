@@ -15,10 +15,11 @@ bool is_valid_order(const LinkOrder& order) {
 }  // namespace
 
 WorkerJob::WorkerJob(const Join& terms, std::string coordinator, std::unique_ptr<Channel> control,
-                     const Tls& tls)
+                     const Tls& tls, const Bell& next_job)
     : terms_(terms),
       coordinator_(std::move(coordinator)),
       tls_(tls),
+      next_job_(next_job),
       control_(std::in_place, std::move(control), peer_timeout()) {}
 
 std::optional<std::string> WorkerJob::ending() const {
@@ -114,6 +115,8 @@ Transport* WorkerJob::next() {
     }
   }
 }
+
+bool WorkerJob::has_spare_time() const { return !next_job_.rung() && interrupting_signal() == 0; }
 
 std::optional<LinkOrder> WorkerJob::await_order() {
   for (;; news_.wait(signal_period)) {

@@ -13,8 +13,9 @@ namespace caravan::tcp {
 /// and brings it the links that others dial, and the one that computes.
 class WorkerJob final : public Membership, Overseer {
  public:
+  /// `next_job` has rung while a later job waits for the computing thread.
   WorkerJob(const Join& terms, std::string coordinator, std::unique_ptr<Channel> control,
-            const Tls& tls);
+            const Tls& tls, const Bell& next_job);
 
   const Join& terms() const { return terms_; }
   const std::string& coordinator() const { return coordinator_; }
@@ -33,6 +34,7 @@ class WorkerJob final : public Membership, Overseer {
   // The computing side.
 
   Transport* next() override;
+  bool has_spare_time() const override;
   /// Tells the coordinator, if the job still lasts, and closes the data links.
   void leave(const Farewell& farewell);
 
@@ -62,6 +64,7 @@ class WorkerJob final : public Membership, Overseer {
   const Join terms_;
   const std::string coordinator_;
   const Tls& tls_;
+  const Bell& next_job_;
   Bell news_;
 
   mutable std::mutex mutex_;

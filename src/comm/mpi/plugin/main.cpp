@@ -19,6 +19,8 @@ int start(int* rank, int* size) {
     return code;
   if (provided < MPI_THREAD_SERIALIZED) return MPI_ERR_UNSUPPORTED_OPERATION;
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  // Since MPI 4, this one has the errors of calls that name no communicator.
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   MPI_Comm_rank(MPI_COMM_WORLD, rank);
   return MPI_Comm_size(MPI_COMM_WORLD, size);
 }
