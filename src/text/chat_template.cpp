@@ -28,6 +28,23 @@ struct MessageForm {
 constexpr std::array<MessageForm, 4> message_forms = {
     {{true, false}, {true, true}, {false, false}, {false, true}}};
 
+std::span<const MessageForm> forms_that_differ(const Json& messages) {
+  const bool differ = std::any_of(messages.begin(), messages.end(), [](const Json& message) {
+    return message.contains("tool_calls") || !message.contains("content");
+  });
+  return std::span(message_forms).first(differ ? message_forms.size() : 1);
+}
+
+/// A request alone can pass a limit, before any template runs.
+template <class Convert>
+auto converted_request(const Convert& convert) {
+  try {
+    return convert();
+  } catch (const Error& error) {
+    fail("the conversation is too large for a chat template: {}. Shorten it.", error.what());
+  }
+}
+
 /// Templates build special tokens from these, as in `'<|' + role + '|>'`. Any other role stays
 /// text, or the role "end" would close a turn.
 bool is_ordinary_role(std::string_view role) {
@@ -100,7 +117,11 @@ class MessageList {
 
 const std::string& chosen_template(const Json& variables, const TokenizerSettings& settings,
                                    const ChatOptions& options) {
-  if (options.template_text) return *options.template_text;
+  if (options.template_text) {
+    if (!options.template_text->empty()) return *options.template_text;
+    fail("{} is empty. Save it again, or give another with --chat-template.",
+         options.template_name);
+  }
   const bool for_tools = !variables["tools"].is_null() && !settings.tool_chat_template.empty();
   if (!for_tools && settings.chat_template.empty()) {
     fail(
@@ -133,13 +154,16 @@ MarkedText render_chat(const ChatRequest& request, const Tokenizer& tokenizer,
                        const ChatOptions& options) {
   const Json& given = *request.variables;
   const std::string& source = chosen_template(given, tokenizer.settings(), options);
-  jinja::Dict variables = variables_beside_messages(given, tokenizer);
+  jinja::Dict variables =
+      converted_request([&] { return variables_beside_messages(given, tokenizer); });
   const jinja::StepBudget budget_of_all_forms;
   std::optional<MarkedText> misprinted;
   std::exception_ptr first_failure;
-  for (const MessageForm form : message_forms) {
+  for (const MessageForm form : forms_that_differ(given["messages"])) {
     try {
-      const MessageList messages(given["messages"], form);
+      variables.set("messages", nullptr);  // Frees the form before.
+      const MessageList messages =
+          converted_request([&] { return MessageList(given["messages"], form); });
       variables.set("messages", messages.value());
       MarkedText prompt =
           jinja::render(source, options.template_name, variables, options.local_time);

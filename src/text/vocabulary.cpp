@@ -1,8 +1,8 @@
 #include "text/vocabulary.h"
 
 #include <algorithm>
-#include <cctype>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 #include "text/encoding/definition.h"
@@ -40,8 +40,8 @@ bool swallows_space(bool is_phi3, std::string_view spelling) {
   return is_phi3 && spelling != "<unk>" && spelling != "<s>" && spelling != "<|endoftext|>";
 }
 
-bool is_named_phi3(std::string name) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+bool is_named_phi3(std::string_view model_name) {
+  const std::string name = ascii_lower(model_name);
   return name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
 }
 

@@ -72,6 +72,11 @@ TEST(ChatTemplate, ChoosesTheGivenTemplateThenTheOneForTools) {
   EXPECT_EQ(render_chat(with_tools, tokenizer, {}).text, "tools");
   EXPECT_EQ(render_chat(with_tools, tokenizer, {"given"}).text, "given");
   EXPECT_EQ(render_chat(with_tools, chat_tokenizer("plain"), {}).text, "plain");
+  EXPECT_TRUE(fails_with(
+      [&] {
+        render_chat(with_tools, tokenizer, {"", "a.jinja"});
+      },
+      {"a.jinja is empty"}));
   EXPECT_TRUE(fails_with([] { render_chat(single_turn("a"), chat_tokenizer(), {}); },
                          {"no chat template", "--chat-template"}));
 }
@@ -114,6 +119,12 @@ TEST(ChatTemplate, GivesArgumentsAndContentInTheFormThatWorks) {
   EXPECT_EQ(printed("a", "{cut"), "{cut");
   EXPECT_EQ(printed("m.content is defined"), "False");
   EXPECT_EQ(printed("m.content + a.keys()|join"), "a");
+}
+
+TEST(ChatTemplate, SaysWhenTheConversationItselfIsTooLarge) {
+  const ChatRequest request = single_turn(std::string(jinja::max_text_size.count + 1, 'a'));
+  EXPECT_TRUE(fails_with([&] { render_chat(request, chat_tokenizer("a"), {}); },
+                         {"conversation is too large", "16", "Shorten"}));
 }
 
 TEST(ChatRequest, JoinsTextPartsAndReadsTheOptions) {

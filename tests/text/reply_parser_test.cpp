@@ -111,7 +111,7 @@ TEST(ReplyParser, ReadsTheOtherFamiliesCalls) {
   expect_reply(ToolSyntax::qwen_xml,
                "<tool_call>\n<function=f>\n<parameter=s>\n1\n\"\t\n</parameter>\n<parameter=n>\n1\n"
                "</parameter>\n<parameter=b>\nTrue\n</parameter>\n</function>\n</tool_call>",
-               {called("f"), given(R"({"s": "1\n\"\u0009", "n": 1, "b": true})")});
+               {called("f"), given(R"({"s": "1\n\"\t", "n": 1, "b": true})")});
   expect_reply(ToolSyntax::harmony,
                "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>commentary "
                "to=functions.g <|constrain|>json<|message|>{}",
@@ -124,6 +124,20 @@ TEST(ReplyParser, StreamsArgumentsBeforeTheCallEnds) {
   make_reply_parser({}, ReplyStart::fresh, {{"f", {}}})
       ->push(R"(<tool_call>{"name": "f", "arguments": {"s": "lo)", pieces);
   EXPECT_EQ(pieces, (ReplyPieces{called("f"), given(R"({"s": "lo)")}));
+}
+
+TEST(ReplyParser, LosesNothingOfALongTextThatItHolds) {
+  const std::string gap(20'000, ' ');
+  const auto by_bytes = [](ToolSyntax syntax, const std::string& text) {
+    return parse_cut(thinking_format(syntax), ReplyStart::fresh, text, cuts_every(1, text.size()));
+  };
+  EXPECT_EQ(by_bytes(ToolSyntax::hermes, gap + "<think>a" + gap + "</think>b" + gap + "c"),
+            (ReplyPieces{thought("a"), said("b" + gap + "c")}));
+  EXPECT_EQ(by_bytes(ToolSyntax::hermes,
+                     R"(<tool_call>{"arguments": {"s":")" + gap + R"("}, "name": "f"})"),
+            (ReplyPieces{called("f"), given(R"({"s":")" + gap + R"("})")}));
+  EXPECT_EQ(by_bytes(ToolSyntax::harmony, gap + "<|channel|>final<|message|>a"),
+            ReplyPieces{said("a")});
 }
 
 TEST(ReplyParser, NoCuttingChangesWhatRandomFragmentsMean) {

@@ -82,6 +82,24 @@ TEST(Tokenizer, LosesNoByteUnderAnyPreTokenizer) {
   }
 }
 
+TEST(Tokenizer, CutsRunsOfSpaceAsJaisDoes) {
+  // The pattern of llama.cpp's "jais-2", as far as it concerns these texts.
+  const Regex original(
+      R"([^\r\n\p{L}\p{N}]?\p{L}+|\s*[\r\n]+|\s{8}(?!\S)|\s{4}(?!\S)|\s{1,2}(?!\S)|\s)", "test");
+  const Regex ours(pre_tokenizer_named("jais-2", "test").patterns[0], "test");
+  const auto ends = [](const Regex& regex, std::string_view text) {
+    std::vector<size_t> all;
+    regex.for_each_match(text, [&](size_t /*begin*/, size_t end) { all.push_back(end); });
+    return all;
+  };
+  std::mt19937 random(3);
+  for (int round = 0; round < 2000; ++round) {
+    std::string text(15, ' ');
+    for (char& letter : text) letter = "    \t\n\ra"[random() % 8];
+    ASSERT_EQ(ends(ours, text), ends(original, text)) << text;
+  }
+}
+
 // SentencePiece's rule, as slowly as it can be stated.
 std::string merge_by_definition(const std::string& text, const std::map<std::string, int>& scores) {
   std::vector<std::string> pieces = {"▁"};
@@ -119,6 +137,12 @@ TEST(Tokenizer, MergesTheBestScoreFirstAndTheLeftmostOnATie) {
     for (char& letter : text) letter = "ab "[random() % 3];
     ASSERT_EQ(spell_encoded(make_tokenizer(vocabulary), text), merge_by_definition(text, scores));
   }
+}
+
+TEST(Tokenizer, RefusesAWordPastTheLimit) {
+  const Tokenizer tokenizer = make_tokenizer(single_byte_vocabulary());
+  const std::string spaces(mebibytes(4).count + 1, ' ');  // Each is spelled in two bytes.
+  EXPECT_TRUE(fails_with([&] { tokenizer.encode(spaces); }, {"a word of", "8"}));
 }
 
 TEST(Tokenizer, RefusesBadVocabulariesByName) {

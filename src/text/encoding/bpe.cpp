@@ -14,7 +14,7 @@ namespace {
 
 constexpr TokenId no_token = UINT32_MAX;
 constexpr uint32_t no_merge = UINT32_MAX;
-constexpr Bytes max_word_size = mebibytes(64);
+constexpr Bytes max_word_size = mebibytes(8);
 
 }  // namespace
 
@@ -90,8 +90,8 @@ void Bpe::Encoder::encode(std::string_view word) {
 
 void Bpe::Encoder::encode_run(std::string_view run) {
   if (run.size() > max_word_size.count) {
-    fail("the text has a word of {}, but the limit is {}. Break it up.",
-         to_string(Bytes{run.size()}), to_string(max_word_size));
+    fail("the text has a word of more than the limit of {}. Break it up.",
+         to_string(max_word_size));
   }
   text_ = run;
   start_symbols();

@@ -54,6 +54,8 @@ constexpr auto youtu_asian =
 constexpr auto afmoe_asian =
     R"([\u4E00-\uD7FF\uE000-\uFAFF\u3400-\u4DBF\u3040-\u30FF\uFF65-\uFF9F\u2F00-\u2FDF)"
     R"(\u0E40-\u0EFF\u1780-\u17FF\u1000-\u109F\u1100-\u11FF]+)";
+// Only where a run starts: jais-2 cuts a long one into many pieces, and each would search the rest.
+constexpr auto jais_line_ends = R"((?<![^\S\r\n])\s*[\r\n]+)";
 constexpr auto jais_spaces = R"((?:\s{512}|\s{256}|\s{128}|\s{64}|\s{32}|\s{16}|\s{8}|\s{4})"
                              R"(|\s{1,2})(?!\S)|\s)";
 
@@ -123,7 +125,8 @@ std::vector<NamedPreTokenizer> like_gpt4() {
       {.names = {"minicpm5"},
        .patterns = {three_digits, gpt4_style(word, digits)},
        .whole_words = true},
-      {{"jais-2"}, {either({contraction, word, three_digits, symbols, line_ends, jais_spaces})}},
+      {{"jais-2"},
+       {either({contraction, word, three_digits, symbols, jais_line_ends, jais_spaces})}},
       {{"ufakzeka"}, {either({word, digit, symbols, line_ends, spaces})}},
   };
 }

@@ -22,7 +22,8 @@ void TokenTable::set(uint64_t id, std::string_view spelling, TokenType type) {
   longest_spelling_ = std::max(longest_spelling_, spelling.size());
 
   if (indexed_count_ < index_.capacity()) return enter_in_index(token);
-  index_ = HashIndex(size());
+  // With room to spare, or a file that renames its tokens would have it rebuilt for each.
+  index_ = HashIndex(size() + size() / 4);
   indexed_count_ = 0;
   for (TokenId each = 0; each < size(); ++each) enter_in_index(each);
 }

@@ -1,9 +1,14 @@
 #include "text/jinja/budget.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace caravan::jinja {
 namespace {
+
+// What malloc adds to a block, which is much for the many small ones.
+constexpr size_t block_overhead_bytes = 24;
 
 struct Meters {
   uint64_t steps = 0;
@@ -41,18 +46,19 @@ Descent::Descent() {
 Descent::~Descent() { --meters.recursion; }
 
 void* allocate_metered(size_t count, size_t size) {
-  if (count > (max_memory.count - meters.memory_bytes) / size) {
+  const uint64_t taken = std::min(meters.memory_bytes + block_overhead_bytes, max_memory.count);
+  if (count > (max_memory.count - taken) / size) {
     fail("the values need more than the limit of {} of memory", to_string(max_memory));
   }
   const size_t bytes = count * size;
   spend(1 + bytes / 256);
   void* memory = ::operator new(bytes);
-  meters.memory_bytes += bytes;
+  meters.memory_bytes += bytes + block_overhead_bytes;
   return memory;
 }
 
 void free_metered(void* memory, size_t bytes) {
-  meters.memory_bytes -= bytes;
+  meters.memory_bytes -= bytes + block_overhead_bytes;
   ::operator delete(memory);
 }
 

@@ -17,8 +17,8 @@ inline constexpr uint64_t max_steps = 20'000'000;
 inline constexpr uint32_t max_recursion = 1000;
 inline constexpr uint32_t max_value_nesting = 128;
 inline constexpr uint64_t max_range_length = 100'000;  ///< As in Jinja's sandbox.
-inline constexpr Bytes max_text_size = mebibytes(32);  ///< Of any string, and so of the output.
-inline constexpr Bytes max_memory = mebibytes(128);
+inline constexpr Bytes max_text_size = mebibytes(16);  ///< Of any string, and so of the output.
+inline constexpr Bytes max_memory = mebibytes(48);
 
 /// Allows `max_steps` while it lives. One made within the life of another shares its steps.
 class StepBudget {

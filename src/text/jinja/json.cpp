@@ -11,27 +11,16 @@
 #include "text/jinja/compare.h"
 #include "text/jinja/repr.h"
 #include "text/jinja/strings.h"
+#include "text/json_escape.h"
 
 namespace caravan::jinja {
 namespace {
 
 void append_json_character(std::string& out, char32_t code, bool ensure_ascii) {
-  constexpr std::u32string_view named = U"\"\\\b\f\n\r\t";
-  const auto append_unit = [&](uint32_t unit) {
-    spend(2);
-    out += fmt::format("\\u{:04x}", unit);
-  };
-  if (const size_t index = named.find(code); index != std::u32string_view::npos) {
-    out += '\\';
-    out += "\"\\bfnrt"[index];
-  } else if (code >= ' ' && (code < 0x7F || !ensure_ascii)) {
-    append_utf8(out, code);
-  } else if (code < 0x10000) {
-    append_unit(code);
-  } else {
-    append_unit(0xD800 + ((code - 0x10000) >> 10));
-    append_unit(0xDC00 + (code & 0x3FF));
-  }
+  if (!needs_json_escape(code) && (code < 0x7F || !ensure_ascii)) return append_utf8(out, code);
+  const std::string escape = json_escape(code);
+  spend(escape.size() / 3);
+  out += escape;
 }
 
 std::string json_scalar(const Value& value) {

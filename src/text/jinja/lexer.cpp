@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "text/encoding/unicode.h"
 #include "text/jinja/numbers.h"
 #include "text/jinja/repr.h"
 #include "text/jinja/strings.h"
@@ -22,7 +23,16 @@ std::string normalize_source(std::string_view source) {
     if (!source.substr(i).starts_with("\r\n")) text += source[i] == '\r' ? '\n' : source[i];
   }
   if (text.ends_with('\n')) text.pop_back();
-  return repair_utf8(text);
+  return text;
+}
+
+/// Another encoding would change the prompt unseen. UTF-16 without its mark shows by its zeros.
+void require_utf8(std::string_view source, uint32_t& line) {
+  const std::string_view good =
+      source.substr(0, std::min(valid_utf8_length(source), source.find('\0')));
+  if (good.size() == source.size()) return;
+  line += static_cast<uint32_t>(std::ranges::count(good, '\n'));
+  fail("this is not text in UTF-8; save it as that");
 }
 
 /// Appends what the escape at the start of `rest`, after its backslash, means; gives its length.
@@ -243,7 +253,9 @@ class Lexer {
 
 MeteredVector<Token> tokenize(std::string_view source, uint32_t& line) {
   line = 1;
-  return Lexer(normalize_source(source), line).run();
+  const std::string text = normalize_source(source);
+  require_utf8(text, line);
+  return Lexer(text, line).run();
 }
 
 }  // namespace caravan::jinja

@@ -128,8 +128,8 @@ class Dict {
   void index(size_t position);
 
   MeteredVector<Entry> entries_;
-  MeteredVector<uint32_t>
-      slots_;  ///< A hash table of positions plus 1; empty while entries are few.
+  /// A hash table of positions plus 1; empty while entries are few.
+  MeteredVector<uint32_t> slots_;
 };
 
 /// Yields each item once, then nothing for ever.

@@ -2,35 +2,34 @@
 
 #include <optional>
 
+#include "text/reply/holding_parser.h"
 #include "text/reply/scanning.h"
 
 namespace caravan {
 namespace {
 
-class HarmonyParser final : public ReplyParser {
+class HarmonyParser final : public HoldingParser {
  public:
   explicit HarmonyParser(ReplyStart start) {
     if (start == ReplyStart::in_content) body_ = Kind::content;
-  }
-
-  void push(std::string_view text, ReplyPieces& pieces) override {
-    pending_ += text;
-    while (body_ ? read_body(pieces) : read_header(pieces)) {
-    }
-  }
-
-  void finish(ReplyPieces& pieces) override {
-    // A reply without any header, as a grammar of the user's may force, is all content.
-    if (body_ || pending_.find("<|") == std::string::npos) {
-      add_piece(pieces, body_.value_or(Kind::content), pending_);
-    }
-    pending_.clear();
   }
 
   bool in_reasoning() const override { return body_ == Kind::reasoning; }
 
  private:
   using Kind = ReplyPiece::Kind;
+
+  void read(ReplyPieces& pieces) override {
+    while (body_ ? read_body(pieces) : read_header(pieces)) {
+    }
+  }
+
+  void release(ReplyPieces& pieces) override {
+    // A reply without any header, as a grammar of the user's may force, is all content.
+    if (body_ || pending_.find("<|") == std::string::npos) {
+      add_piece(pieces, body_.value_or(Kind::content), pending_);
+    }
+  }
 
   bool read_header(ReplyPieces& pieces) {
     constexpr std::string_view header_end = "<|message|>";
@@ -56,7 +55,6 @@ class HarmonyParser final : public ReplyParser {
     return !body_;
   }
 
-  std::string pending_;
   std::optional<Kind> body_;  ///< Empty within a header.
 };
 

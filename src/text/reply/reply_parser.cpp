@@ -6,13 +6,14 @@
 
 #include "text/reply/call_head.h"
 #include "text/reply/harmony_parser.h"
+#include "text/reply/holding_parser.h"
 #include "text/reply/xml_arguments.h"
 
 namespace caravan {
 namespace {
 
 /// For every syntax in which marks within the text open reasoning and calls.
-class MarkedReplyParser final : public ReplyParser {
+class MarkedReplyParser final : public HoldingParser {
  public:
   MarkedReplyParser(ReplyFormat format, ReplyStart start, std::vector<ToolSignature> tools)
       : format_(std::move(format)), tools_(std::move(tools)) {
@@ -21,26 +22,6 @@ class MarkedReplyParser final : public ReplyParser {
     } else if (start == ReplyStart::in_content || format_.think_open.empty()) {
       place_ = Place::answer_start;
     }
-  }
-
-  void push(std::string_view text, ReplyPieces& pieces) override {
-    pending_ += text;
-    pieces_ = &pieces;
-    while (!pending_.empty() && step()) {
-    }
-  }
-
-  void finish(ReplyPieces& pieces) override {
-    pieces_ = &pieces;
-    if (place_ == Place::reasoning) {
-      emit(Kind::reasoning, trim_end(pending_).size());
-    } else if (place_ == Place::call_head) {
-      add_piece(pieces, Kind::content, opening_ + pending_);
-    } else if (place_ == Place::start || place_ == Place::answer_start ||
-               place_ == Place::content) {
-      emit(Kind::content, pending_.size());
-    }
-    pending_.clear();
   }
 
   bool in_reasoning() const override { return place_ == Place::reasoning; }
@@ -57,6 +38,23 @@ class MarkedReplyParser final : public ReplyParser {
     call_tail,
     after_call
   };
+
+  void read(ReplyPieces& pieces) override {
+    pieces_ = &pieces;
+    while (!pending_.empty() && step()) {
+    }
+  }
+
+  void release(ReplyPieces& pieces) override {
+    if (place_ == Place::reasoning) {
+      emit(Kind::reasoning, trim_end(pending_).size());
+    } else if (place_ == Place::call_head) {
+      add_piece(pieces, Kind::content, opening_ + pending_);
+    } else if (place_ == Place::start || place_ == Place::answer_start ||
+               place_ == Place::content) {
+      emit(Kind::content, pending_.size());
+    }
+  }
 
   /// False if it must wait for more text.
   bool step() {
@@ -207,8 +205,7 @@ class MarkedReplyParser final : public ReplyParser {
   ReplyFormat format_;
   std::vector<ToolSignature> tools_;
   Place place_ = Place::start;
-  bool trims_ = false;  ///< Whether white space that comes next is dropped.
-  std::string pending_;
+  bool trims_ = false;   ///< Whether white space that comes next is dropped.
   std::string opening_;  ///< What preceded a head, and is content after all if no call follows.
   JsonExtent extent_;
   std::optional<XmlArguments> xml_;

@@ -7,25 +7,11 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "text/json_escape.h"
 #include "text/reply/scanning.h"
 
 namespace caravan {
 namespace {
-
-// Byte by byte, so that it does not matter where the text was cut.
-std::string escaped_for_json(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') {
-      escaped += {'\\', c == '\n' ? 'n' : c};
-    } else if (static_cast<unsigned char>(c) < ' ') {
-      escaped += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      escaped += c;
-    }
-  }
-  return escaped;
-}
 
 std::string typed_value(const std::string& text) {
   // The templates print these as Python does, so models learn to.

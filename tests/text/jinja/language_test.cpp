@@ -71,6 +71,11 @@ TEST(JinjaErrors, GiveTheFileAndTheLine) {
   EXPECT_TRUE(is_refused("{{ [].append(1) }}", {"may not change a list"}));
 }
 
+TEST(JinjaErrors, NameAnotherEncoding) {
+  EXPECT_TRUE(is_refused("a\r\nCaf\xE9 {{ 1 }}", {"line 2", "UTF-8"}));
+  EXPECT_TRUE(is_refused(std::string({'{', 0, '{', 0, '1', 0, '}', 0, '}', 0}), {"UTF-8"}));
+}
+
 TEST(JinjaErrors, CarryTheTemplatesOwnMessage) {
   EXPECT_TRUE(is_refused("{{ raise_exception('Only ' ~ 2 ~ ' roles') }}",
                          {"test.jinja refuses this conversation: Only 2 roles"}));
@@ -144,9 +149,9 @@ TEST(JinjaLimits, BoundMemory) {
 }
 
 TEST(JinjaLimits, FreeWhatRefersToItself) {
-  // Each cycle holds the same 16 MiB. If any of them leaked, memory would soon run out.
+  // Each cycle holds the same 8 MiB. If any of them leaked, memory would soon run out.
   const std::string source =
-      "{% set big = 'a' * 1024 * 1024 * 16 %}{% set ns = namespace(big=big) %}{% set ns.me = ns %}"
+      "{% set big = 'a' * 1024 * 1024 * 8 %}{% set ns = namespace(big=big) %}{% set ns.me = ns %}"
       "{% macro f() %}{{ f }}{% endmacro %}{% set ns.f = f %}"
       "{% for x in [big] if x %}{{ loop.changed(loop) }}{% set ns.loop = loop %}{% endfor %}"
       "{% set kept = ns.loop %}";
