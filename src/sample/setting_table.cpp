@@ -4,11 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "base/ascii.h"
 #include "base/error.h"
-#include "base/utf8.h"
+#include "base/split.h"
+#include "sample/given_setting.h"
 
 namespace caravan {
 namespace {
@@ -19,66 +20,8 @@ constexpr size_t max_listed_texts = 256;
 constexpr size_t max_listed_text_bytes = 256;
 
 bool list_has(std::string_view list, std::string_view name) {
-  return name.find(',') == std::string_view::npos && !name.empty() &&
-         fmt::format(",{},", list).find(fmt::format(",{},", name)) != std::string::npos;
+  return std::ranges::count(split(list, ","), name) > 0;
 }
-
-// What was given for a setting. Typed text arrives as a JSON string.
-struct GivenSetting {
-  std::string_view name;
-  const Json& value;
-  bool is_typed;
-
-  GivenSetting part(const Json& inner) const { return {name, inner, is_typed}; }
-
-  [[noreturn]] void refuse(std::string_view expected) const {
-    fail_as(ErrorKind::usage, "{} got \"{}\", but takes {}.", name,
-            printable(value.is_string() ? text() : to_json_text(value)), expected);
-  }
-
-  const std::string& text() const {
-    if (!value.is_string()) refuse("text");
-    return value.get_ref<const std::string&>();
-  }
-
-  template <class Number>
-  Number number(Number least, Number most) const {
-    std::string digits = value.is_string() ? text() : to_json_text(value);
-    if (value.is_number_float() && digits.ends_with(".0")) digits.resize(digits.size() - 2);
-    digits.erase(0, digits.find_first_not_of(" +"));
-    digits.erase(digits.find_last_not_of(' ') + 1);
-    Number result{};
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), result);
-    if (error != std::errc() || end != digits.data() + digits.size() ||
-        !(result >= least && result <= most)) {
-      refuse(fmt::format("a {}number from {} to {}", std::is_integral_v<Number> ? "whole " : "",
-                         least, most));
-    }
-    return result;
-  }
-
-  bool truth() const {
-    if (value.is_boolean()) return value == true;
-    if (!list_has("true,on,1,false,off,0", value.is_string() ? text() : to_json_text(value)))
-      refuse("true or false");
-    return value == 1 || (value.is_string() && list_has("true,on,1", text()));
-  }
-
-  /// A JSON list, or text that is cut at any of `separators`.
-  std::vector<Json> items(std::string_view separators) const {
-    if (value.is_array()) return {value.begin(), value.end()};
-    if (!value.is_string()) refuse("a list");
-    std::vector<Json> all;
-    for (size_t start = 0; start < text().size();) {
-      const size_t end = std::min(text().find_first_of(separators, start), text().size());
-      if (end > start) all.emplace_back(text().substr(start, end - start));
-      start = end + 1;
-    }
-    return all;
-  }
-
-  TokenId token() const { return number<TokenId>(0, INT32_MAX); }
-};
 
 template <auto member, int least, int most>
 void set_real(S& settings, const GivenSetting& given) {
@@ -181,9 +124,9 @@ constexpr std::array<std::string_view, 14> stage_names{"e,penalties",
                                                        "smoothing,quadratic",
                                                        "t,temperature,temp"};
 
-void add_stage(S& settings, const GivenSetting& given, std::string name) {
-  for (char& letter : name)
-    letter = letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+void add_stage(S& settings, const GivenSetting& given, std::string_view spelled) {
+  std::string name = ascii_lower(spelled);
+  std::ranges::replace(name, '-', '_');
   // These have fixed places.
   if (list_has("a,adaptive_p,no_repeat_ngram", name)) return;
   const size_t before = settings.order.size();
@@ -198,11 +141,16 @@ void add_stage(S& settings, const GivenSetting& given, std::string name) {
   }
 }
 
+bool is_stage_letters(const std::string& text) {
+  // "temp" and "typ" are names.
+  return text.find_first_not_of("edskfypmxta") == std::string::npos &&
+         std::ranges::none_of(stage_names, [&](auto names) { return list_has(names, text); });
+}
+
 void set_order(S& settings, const GivenSetting& given) {
   settings.order.clear();
-  if (given.value.is_string() &&
-      given.text().find_first_not_of("edskfypmxta") == std::string::npos && given.value != "temp") {
-    for (const char letter : given.text()) add_stage(settings, given, {letter});
+  if (given.value.is_string() && is_stage_letters(given.text())) {
+    for (const char& letter : given.text()) add_stage(settings, given, {&letter, 1});
     return;
   }
   for (const Json& name : given.items(";, ")) add_stage(settings, given, given.part(name).text());

@@ -43,11 +43,14 @@ TEST(Gbnf, RefusesWhatItCannotFollow) {
     return fails_with([&] { Grammar::gbnf(text); }, {phrase});
   };
   EXPECT_TRUE(refused("", "\"root\""));
+  EXPECT_TRUE(refused({'#', 0, '\n', 0}, "UTF-16"));
   EXPECT_TRUE(refused("root ::= x", "\"x\""));
   EXPECT_TRUE(refused("root ::= \"a\"\nb ::= (\"c\"", "line 2"));
   EXPECT_TRUE(refused("root ::= \"a", "left open"));
   EXPECT_TRUE(
       refused("root ::= sum\nsum ::= \" \"* sum \"+\" | \"1\"", "\"sum\" can begin with itself"));
+  EXPECT_TRUE(refused(R"(root ::= "\uD83D\uDE00")", "surrogate"));
+  EXPECT_TRUE(refused("root ::= <a\nb ::= \">\"", "lacks its >"));
   EXPECT_TRUE(refused("root ::= \"a\" root", "no text matches"));
   EXPECT_TRUE(refused("root ::= " + times("(", 100000), "100 deep"));
   EXPECT_TRUE(refused("root ::= \"a\"{99999999999}", "at most 100000"));
@@ -97,6 +100,9 @@ TEST(RegexGrammar, MatchesWholeTexts) {
                                                 {"a**", "repeats nothing"},
                                                 {"[z-a]", "range"},
                                                 {"a)", "closes"},
+                                                {"a{1, 2}", "no spaces"},
+                                                {"[^]]+", "needs a \\"},
+                                                {"\\012", "octal"},
                                                 {"a^b", "no text"},
                                                 {"((a{999}){999}){999}", "too complex"}}) {
     EXPECT_TRUE(fails_with([&] { Grammar::regex(refusal[0]); }, {refusal[1]}));
@@ -203,6 +209,47 @@ TEST(JsonSchema, AlternativesAndRecursionWork) {
        "additionalProperties": false}]})");
   expect_language(tree, {R"({"k": "node", "of": [{"k": "leaf"}, {"k": "node"}]})"},
                   {R"({"k": "leaf", "of": []})", R"({"k": "node", "of": [{}]})"});
+}
+
+// A look at every pair of these would pass the limit on work.
+TEST(JsonSchema, LongListsOfTaggedAlternativesCompile) {
+  Json values = Json::array();
+  Json objects = Json::array();
+  for (int i = 0; i < 1500; ++i) {
+    values.push_back({{"const", fmt::format("v{}", i)}});
+    objects.push_back(
+        {{"required", {"all", "k"}}, {"properties", {{"all", {{"const", 0}}}, {"k", values[i]}}}});
+  }
+  expect_language(Grammar::json_schema({{"oneOf", values}}), {R"("v1499")"}, {R"("v1500")"});
+  expect_language(Grammar::json_schema({{"type", "object"}, {"oneOf", objects}}),
+                  {R"({"all": 0, "k": "v7"})"}, {R"({"all": 0, "k": "v"})"});
+}
+
+TEST(JsonSchema, AlternativesWithOneTagOrNoneStillExcludeEachOther) {
+  expect_language(schema_grammar(R"({"oneOf": [{"const": 1}, {"const": "1"}, {"const": 1.0},
+      {"const": 2}, {"type": "integer", "minimum": 2}, {"const": 3}, {"const": 0}]})"),
+                  {R"("1")", "0", "4"}, {"1", "2", "3"});
+  // What is no object satisfies both.
+  expect_language(schema_grammar(R"({"oneOf": [
+      {"required": ["k"], "properties": {"k": {"const": 1}}},
+      {"required": ["k"], "properties": {"k": {"const": 2}}}]})"),
+                  {R"({"k": 2})"}, {"null", "1"});
+}
+
+TEST(JsonSchema, ReferencesAreUrisThatHoldPointers) {
+  const auto referring = [](const std::string& reference) {
+    Json schema = Json::parse(R"({"$id": "urn:a#", "$defs": {"a/b": {"const": 1},
+        "~1": {"const": 2}, "5%zz": {"const": 3}, "list": {"anyOf": [{"const": 4}]},
+        "odd": {"properties": {"$id": {"const": 5}}}}})");
+    schema["$ref"] = reference;
+    return Grammar::json_schema(schema);
+  };
+  expect_language(referring("#/%24defs%2Fa%7E1b"), {"1"}, {"2"});
+  expect_language(referring("urn:a#/$defs/~01"), {"2"}, {"1"});
+  expect_language(referring("#/$defs/5%zz"), {"3"}, {"1"});
+  expect_language(referring("#/$defs/list/anyOf/0"), {"4"}, {"1"});
+  expect_language(referring("#/$defs/odd/properties/$id"), {"5"}, {"1"});
+  EXPECT_TRUE(fails_with([&] { referring("#/$defs/list/anyOf/0x"); }, {"nothing at"}));
 }
 
 TEST(JsonSchema, WhatCannotBeEnforcedIsRefusedByName) {

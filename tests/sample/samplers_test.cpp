@@ -230,6 +230,8 @@ TEST(SettingTable, ReadsEachSpellingAndNamesWhatIsWrong) {
   EXPECT_EQ(settings.biases.back().bias, -1.5F);
   EXPECT_TRUE(set_sampler_setting(settings, "--sampling-seq", "tk"));
   EXPECT_EQ(settings.order, (std::vector{SamplerStage::temperature, SamplerStage::top_k}));
+  EXPECT_TRUE(set_sampler_setting(settings, "--samplers", "typ"));
+  EXPECT_EQ(settings.order, std::vector{SamplerStage::typical});
   EXPECT_FALSE(set_sampler_field(settings, "model", "x"));
   EXPECT_TRUE(fails_with([&] { Sampler(settings, 100); }, {"logit_bias", "15043", "99"}));
   EXPECT_TRUE(fails_with([] { settings_in(R"({"top_p": 2})"); }, {"top_p", "0 to 1"}));

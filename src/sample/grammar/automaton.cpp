@@ -102,8 +102,8 @@ Automaton combine(const Automaton& a, SetOperation operation, const Automaton& b
   std::map<Pair, uint32_t> numbers{{pairs[0], 0}};
   Automaton product;
   product.states.clear();
+  effort.spend(Automaton::state_effort);
   while (product.states.size() < pairs.size()) {
-    effort.spend(Automaton::state_effort);
     const auto [in_a, in_b] = pairs[product.states.size()];
     Automaton::State& state = product.states.emplace_back();
     state.accepts = holds(in_a != no_state && a.states[in_a].accepts, operation,
@@ -118,6 +118,7 @@ Automaton combine(const Automaton& a, SetOperation operation, const Automaton& b
         continue;
       const auto [entry, is_new] = numbers.try_emplace({by_a.to, by_b.to}, pairs.size());
       if (is_new) pairs.push_back(entry->first);
+      effort.spend(Automaton::edge_effort + (is_new ? Automaton::state_effort : 0));
       state.add_edge({first, last}, entry->second);
     }
   }

@@ -24,8 +24,9 @@ struct Automaton {
     /// `on` must lie above the edges so far.
     void add_edge(CharacterRange on, uint32_t to);
   };
-  /// What a state costs in Effort, which so bounds their memory too.
+  /// What these cost in Effort, which so bounds their memory too.
   static constexpr uint32_t state_effort = 40;
+  static constexpr uint32_t edge_effort = 6;
 
   std::vector<State> states{State{}};
 

@@ -14,6 +14,9 @@ struct CharacterRange {
   auto operator<=>(const CharacterRange&) const = default;
 };
 
+/// Code points that UTF-8 cannot hold.
+inline constexpr CharacterRange surrogates{0xD800, 0xDFFF};
+
 /// Unicode code points.
 class CharacterSet {
  public:

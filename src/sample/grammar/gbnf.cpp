@@ -16,6 +16,9 @@ class GbnfParser {
 
   Grammar parse() && {
     in_.take("\xEF\xBB\xBF");
+    if (in_.rest().substr(0, 2).find('\0') != std::string_view::npos) {
+      in_.refuse("this looks like UTF-16; save it as UTF-8");
+    }
     for (skip_space(); !in_.at_end();) definition();
     const Place root = rule("root").place;
     for (const auto& [name, known] : rules_) {
@@ -97,11 +100,7 @@ class GbnfParser {
   }
 
   Place atom(Place next, uint32_t depth) {
-    if (in_.take("\"")) {
-      std::string text;
-      while (!in_.take("\"")) append_utf8(text, character());
-      return out_.text(text, next);
-    }
+    if (in_.take("\"")) return out_.text(quoted(), next);
     if (in_.take("[")) return out_.character(bracketed(), next);
     if (in_.take(".")) return out_.character(CharacterSet::all(), next);
     if (in_.take("(")) {
@@ -120,8 +119,23 @@ class GbnfParser {
       in_.refuse("tokens by id (<[1]>) and negated tokens (!<x>) are not known; spell it as <x>");
     }
     std::string spelling;
-    while (!spelling.ends_with('>')) append_utf8(spelling, in_.character());
+    while (!spelling.ends_with('>')) {
+      if (in_.at_one_of("\r\n")) in_.refuse("a token's < lacks its >; a plain one needs quotes");
+      append_utf8(spelling, in_.character());
+    }
     return out_.text(spelling, next, NetworkBuilder::Kind::marker);
+  }
+
+  std::string quoted() {
+    std::string text;
+    while (!in_.take("\"")) {
+      const char32_t code = character();
+      if (code >= surrogates.first && code <= surrogates.last) {
+        in_.refuse("half a surrogate pair is no character; write the whole one, as in \\U0001F600");
+      }
+      append_utf8(text, code);
+    }
+    return text;
   }
 
   CharacterSet bracketed() {

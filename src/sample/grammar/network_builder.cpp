@@ -49,7 +49,7 @@ Place NetworkBuilder::utf8_range(CharacterRange range, Place next) {
 }
 
 Place NetworkBuilder::character(const CharacterSet& set, Place next) {
-  const CharacterSet encodable = set.without({{0xD800, 0xDFFF}});
+  const CharacterSet encodable = set.without({surrogates});
   Place any = Network::never;
   for (const CharacterRange& range : encodable.ranges()) any = either(any, utf8_range(range, next));
   return any;

@@ -28,7 +28,8 @@ class Recognizer::Closure {
 
   void spread(bool may_return) {
     while (!open_.empty()) {
-      owner_.effort_.spend(1);
+      // This keeps `seen_` to about a million items, or 40 MB.
+      owner_.effort_.spend(1 + seen_.size() / 80'000);
       const Item item = open_.back();
       open_.pop_back();
       const Network::Node& node = nodes_[item.place];
@@ -49,8 +50,7 @@ class Recognizer::Closure {
   void call(const Network::Node& node, uint32_t frame) {
     const Network::Node& rule = nodes_[node.other];
     Items& callers = calls_[{rule.rank, node.other}];
-    // A call that ends its rule returns straight to that rule's callers: right recursion stays
-    // flat.
+    // A last call returns straight to its rule's callers, so right recursion stays flat.
     if (ends_rule(node.next) && frame != 0) {
       append_frame(frame, callers);
     } else {

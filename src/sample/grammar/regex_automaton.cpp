@@ -31,7 +31,6 @@ class Determinizer {
   using Subset = std::vector<uint32_t>;
 
   Automaton::State state_of(const Subset& subset, bool is_start) {
-    effort_.spend(Automaton::state_effort);
     Automaton::State state;
     state.accepts = std::ranges::binary_search(closure(subset, is_start, true), graph_.goal);
     const std::vector<char32_t> cuts = range_cuts(subset);
@@ -48,6 +47,7 @@ class Determinizer {
       const auto [entry, is_new] =
           numbers_.try_emplace(closure(std::move(moved), false, false), subsets_.size());
       if (is_new) subsets_.push_back(&entry->first);
+      effort_.spend(Automaton::edge_effort + (is_new ? Automaton::state_effort : 0));
       state.add_edge({cuts[i], cuts[i + 1] - 1}, entry->second);
     }
     return state;

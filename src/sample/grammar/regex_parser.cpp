@@ -58,6 +58,7 @@ class RegexParser {
   }
 
   Piece one_of(CharacterSet set) {
+    effort_.spend(20);
     graph_.sets.push_back(std::move(set));
     return single({Node::Kind::character, static_cast<uint32_t>(graph_.sets.size() - 1)});
   }
@@ -87,8 +88,13 @@ class RegexParser {
   Piece term(uint32_t depth) {
     const uint32_t first = graph_.nodes.size();
     const Piece piece = atom(depth);
+    const std::string_view before = in_.rest();
     const std::optional<Repetition> counts = in_.repetition();
     if (!counts) return piece;
+    // Other readers take such braces for plain text.
+    if (before.substr(0, before.size() - in_.rest().size()).find(' ') != std::string_view::npos) {
+      in_.refuse("a count may hold no spaces; write it like {1,3}");
+    }
     in_.take("?");  // Laziness changes which match is found, not whether there is one.
     return repeated(piece, first, *counts);
   }
@@ -148,16 +154,26 @@ class RegexParser {
     return inside;
   }
 
+  // To Python []a] is a set of two, but to ECMAScript [] is whole, and empty.
+  bool at_leading_bracket() const {
+    if (!in_.at_one_of("]")) return false;
+    const std::string_view rest = in_.rest();
+    const size_t next = rest.find_first_of("[]", 1);
+    return next != std::string_view::npos && rest[next] == ']' && rest[next - 1] != '\\';
+  }
+
   CharacterSet bracketed() {
     const bool negated = in_.take("^");
     const auto is_single = [](const CharacterSet& set) {
       return set.ranges().size() == 1 && set.ranges()[0].first == set.ranges()[0].last;
     };
+    if (at_leading_bracket()) in_.refuse("a ] in a set needs a \\ before it");
     std::vector<CharacterRange> ranges;
     while (!in_.take("]")) {
       if (in_.rest().starts_with("[:"))
         in_.refuse("POSIX classes are not known; list the characters");
       const CharacterSet low = member();
+      effort_.spend(4 * low.ranges().size());
       ranges.insert(ranges.end(), low.ranges().begin(), low.ranges().end());
       if (!is_single(low) || in_.rest().starts_with("-]") || !in_.take("-")) continue;
       const CharacterSet high = member();
@@ -190,7 +206,9 @@ class RegexParser {
       case 't': return '\t';
       case 'f': return '\f';
       case 'v': return '\v';
-      case '0': return 0;
+      case '0':
+        if (in_.at_one_of("0123456789")) in_.refuse("octal escapes are not known; use \\x");
+        return 0;
       case 'x': return in_.hexadecimal(2);
       case 'u': return unicode_escape();
       case 'b':

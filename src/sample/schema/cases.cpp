@@ -32,9 +32,17 @@ Schemas Case::item(size_t index) const {
   return all;
 }
 
-Schemas Case::property(const std::string& name) const {
+std::string_view Case::constant() const {
+  for (const Schema* schema : members) {
+    if (!schema->constant.empty()) return schema->constant;
+  }
+  return {};
+}
+
+Schemas Case::property(const std::string& name, Effort& effort) const {
   Schemas all;
   for (const Schema* schema : members) {
+    effort.spend((4 + name.size() / 4) * (1 + schema->pattern_properties.size()));
     const size_t before = all.size();
     if (const auto listed = schema->properties.find(name); listed != schema->properties.end()) {
       all.push_back(listed->second);
@@ -104,17 +112,57 @@ Case CaseFinder::gather(Case start, Schemas schemas) {
   return start;
 }
 
+// For each alternative, the constant that it wants in the place that best tells them apart: the
+// value itself, or a required property. Empty for one that wants none there.
+std::vector<std::string_view> CaseFinder::tags_of(const Schemas& alternatives,
+                                                  const Case& context) {
+  using Wishes = std::map<std::string_view, std::vector<size_t>>;
+  std::map<std::optional<std::string_view>, Wishes> places;
+  for (size_t i = 0; i < alternatives.size(); ++i) {
+    const auto note = [&](std::optional<std::string_view> place, std::string_view constant) {
+      if (constant.empty()) return;
+      store_.effort.spend(40 + constant.size() / 4);
+      places[place][constant].push_back(i);
+    };
+    const Case one = gather(context, {alternatives[i]});
+    note(std::nullopt, one.constant());
+    if (one.kinds != kind::object) continue;
+    for (const Schema* schema : one.members) {
+      for (const std::string& name : schema->required) {
+        note(name, gather({}, one.property(name, store_.effort)).constant());
+      }
+    }
+  }
+  std::vector<std::string_view> tags(alternatives.size());
+  const auto best =
+      std::ranges::max_element(places, {}, [](const auto& place) { return place.second.size(); });
+  if (best == places.end()) return tags;
+  for (const auto& [constant, wanting] : best->second) {
+    for (const size_t i : wanting) tags[i] = constant;
+  }
+  return tags;
+}
+
 Schemas CaseFinder::made_exclusive(const Schemas& alternatives, const Case& context) {
+  // Those whose tags differ cannot overlap, which spares the usual long lists a look at every pair.
+  const std::vector<std::string_view> tags = tags_of(alternatives, context);
+  std::map<std::string_view, std::vector<size_t>> earlier;
   std::vector<Schema*> exclusive;
   for (size_t i = 0; i < alternatives.size(); ++i) {
     exclusive.push_back(&store_.add(alternatives[i]->path));
     exclusive[i]->all_of = {alternatives[i]};
-    for (size_t j = 0; j < i; ++j) {
-      if (is_surely_empty(gather(context, {alternatives[i], alternatives[j]}), proof_depth))
-        continue;
+    const auto part_from = [&](size_t j) {
+      if (is_surely_empty(gather(context, {alternatives[i], alternatives[j]}), proof_depth)) return;
       exclusive[i]->none_of.push_back(alternatives[j]);
       exclusive[j]->none_of.push_back(alternatives[i]);
+    };
+    if (tags[i].empty()) {
+      for (size_t j = 0; j < i; ++j) part_from(j);
+    } else {
+      std::ranges::for_each(earlier[""], part_from);
+      std::ranges::for_each(earlier[tags[i]], part_from);
     }
+    earlier[tags[i]].push_back(i);
   }
   return {exclusive.begin(), exclusive.end()};
 }
@@ -146,8 +194,7 @@ bool CaseFinder::is_surely_empty(const Case& one, uint32_t depth) {
   if (depth == 0) return false;
   for (const Schema* schema : one.members) {
     for (const std::string& name : schema->required) {
-      store_.effort.spend(4 * one.members.size());
-      if (is_surely_empty(gather({}, one.property(name)), depth - 1)) return true;
+      if (is_surely_empty(gather({}, one.property(name, store_.effort)), depth - 1)) return true;
     }
   }
   return false;

@@ -13,7 +13,9 @@ struct Case {
   Counts counts(Counts Schema::*member) const;
   /// All that must hold for an item, or for a property.
   Schemas item(size_t index) const;
-  Schemas property(const std::string& name) const;
+  Schemas property(const std::string& name, Effort& effort) const;
+  /// As in Schema; empty if none of them names one.
+  std::string_view constant() const;
 };
 
 /// Multiplies out allOf, anyOf, oneOf and not.
@@ -31,6 +33,7 @@ class CaseFinder {
   };
 
   void add(OpenCase& open, Schemas schemas);
+  std::vector<std::string_view> tags_of(const Schemas& alternatives, const Case& context);
   Schemas made_exclusive(const Schemas& alternatives, const Case& context);
   Case gather(Case start, Schemas schemas);
   bool is_surely_empty(const Case& one, uint32_t depth);

@@ -1,6 +1,7 @@
 #include "sample/schema/json_text.h"
 
 #include "sample/grammar/regex_automaton.h"
+#include "text/json_escape.h"
 
 namespace caravan::grammar {
 namespace {
@@ -8,12 +9,6 @@ namespace {
 Place pattern_rule(NetworkBuilder& out, std::string_view pattern) {
   Effort effort;
   return out.follow(regex_automaton(pattern, effort), Network::end);
-}
-
-std::string json_escape(char32_t character) {
-  const size_t short_form = std::u32string_view(U"\"\\\b\f\n\r\t").find(character);
-  if (short_form != std::u32string_view::npos) return {'\\', "\"\\bfnrt"[short_form]};
-  return fmt::format("\\u{:04x}", static_cast<uint32_t>(character));
 }
 
 }  // namespace
@@ -42,13 +37,7 @@ Place JsonText::string(const Automaton& texts, Place next) {
 }
 
 Place JsonText::string(std::string_view text, Place next) {
-  std::string spelled = "\"";
-  for (const char byte : text) {
-    const auto code = static_cast<uint8_t>(byte);
-    spelled +=
-        code < 0x20 || byte == '"' || byte == '\\' ? json_escape(code) : std::string(1, byte);
-  }
-  return out_.text(spelled + "\"", next);
+  return out_.text('"' + escaped_for_json(text) + '"', next);
 }
 
 Place JsonText::character(const CharacterSet& set, Place next) {

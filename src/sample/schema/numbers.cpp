@@ -1,7 +1,10 @@
 #include "sample/schema/numbers.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <map>
 
 #include "sample/grammar/regex_automaton.h"
@@ -22,16 +25,17 @@ struct NumberSoFar {
 template <class Step, class Accepts>
 Automaton number_automaton(const Step& step, const Accepts& accepts, Effort& effort) {
   using Part = NumberSoFar::Part;
+  constexpr std::u32string_view symbols = U"-.0123456789";
   std::vector<NumberSoFar> states(1);
   std::map<NumberSoFar, uint32_t> numbers{{states[0], 0}};
   Automaton automaton;
   automaton.states.clear();
   while (automaton.states.size() < states.size()) {
-    effort.spend(2 * Automaton::state_effort);
+    effort.spend(Automaton::state_effort + symbols.size() * Automaton::edge_effort);
     const NumberSoFar from = states[automaton.states.size()];
     Automaton::State& state = automaton.states.emplace_back();
     state.accepts = from.part != Part::start && accepts(from);
-    for (const char32_t symbol : std::u32string_view(U"-.0123456789")) {
+    for (const char32_t symbol : symbols) {
       if ((symbol == '-' && from.part != Part::start) ||
           (symbol == '.' && from.part != Part::whole))
         continue;
@@ -64,6 +68,15 @@ std::array<Automaton, 3> make_writable_numbers() {
 }
 
 }  // namespace
+
+std::string plain_decimal(const Json& number) {
+  if (number.is_number_integer()) return number.dump();
+  std::array<char, 400> text{};
+  const double value = number.get<double>() + 0.0;  // Turns −0 into 0.
+  return {
+      text.data(),
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
+}
 
 Automaton numbers_beyond(std::string_view bound, bool above, bool or_equal, Effort& effort) {
   const bool is_negative = bound.starts_with('-');
@@ -116,7 +129,8 @@ Automaton numbers_equal_to(std::span<const std::string> numbers, Effort& effort)
                    ? fmt::format(R"(|{}(\.0+)?)", number)
                    : fmt::format(R"(|{}\{}0*)", number.substr(0, point), number.substr(point));
   }
-  return regex_automaton(pattern, effort);
+  return regex_automaton(pattern, effort, RegexScope::whole_text,
+                         "a JSON Schema's list of numbers");
 }
 
 const Automaton& writable_numbers(bool integers, bool fractions) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.h"
 #include "sample/grammar/automaton.h"
 
 // Sets of numbers, as automata over their decimal digits. Numbers are written without an exponent;
@@ -8,6 +9,9 @@
 namespace caravan::grammar {
 
 inline constexpr uint32_t max_divisor = 1000;
+
+/// A number as the functions below take it.
+std::string plain_decimal(const Json& number);
 
 Automaton numbers_beyond(std::string_view bound, bool above, bool or_equal, Effort& effort);
 Automaton multiples_of(uint32_t divisor, Effort& effort);

@@ -1,12 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/utf8.h"
 #include "sample/grammar/regex_automaton.h"
+#include "sample/schema/listed_values.h"
 #include "sample/schema/numbers.h"
+#include "sample/schema/references.h"
 #include "sample/schema/schema.h"
 #include "sample/schema/string_formats.h"
 
@@ -18,49 +19,22 @@ bool is_passive_keyword(const std::string& keyword) {
   constexpr std::string_view passive =
       " $anchor $comment $defs $id $schema additionalItems contentEncoding contentMediaType "
       "contentSchema default definitions deprecated description discriminator else "
-      "enumDescriptions "
-      "enumNames example examples externalDocs id markdownDescription nullable propertyOrdering "
-      "readOnly strict then title writeOnly xml ";
+      "enumDescriptions enumNames example examples externalDocs id markdownDescription nullable "
+      "propertyOrdering readOnly strict then title writeOnly xml ";
   return keyword.starts_with("x-") || passive.find(" " + keyword + " ") != std::string_view::npos;
-}
-
-std::string plain_decimal(const Json& number) {
-  if (number.is_number_integer()) return number.dump();
-  std::array<char, 400> text{};
-  const double value = number.get<double>() + 0.0;  // Turns −0 into 0.
-  return {
-      text.data(),
-      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
-}
-
-// A step of a JSON pointer in a URI.
-std::string unescape_step(std::string_view text) {
-  std::string step;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = text[i];
-    if (byte == '%' && i + 2 < text.size()) {
-      std::from_chars(&text[i + 1], &text[i + 2] + 1, byte, 16);
-      i += 2;
-    } else if (byte == '~' && i + 1 < text.size()) {
-      byte = text[++i] == '1' ? '/' : '~';
-    }
-    step += static_cast<char>(byte);
-  }
-  return step;
 }
 
 class SchemaReader {
  public:
-  SchemaReader(const Json& root, SchemaStore& store) : root_(root), store_(store) {}
+  SchemaReader(const Json& root, SchemaStore& store)
+      : root_(root), store_(store), references_(root, store.effort) {}
 
   const Schema* read() && {
     const Schema* root = schema_at(root_, "#");
     for (; !waiting_.empty(); waiting_.pop_front())
       read_keywords(*waiting_.front().first, *waiting_.front().second);
-    if (has_references_ && inner_id_) {
-      refuse_keyword(*inner_id_, "$id", "only the root may have one where $ref is used; remove it");
-    }
-    for (const Schema& schema : store_.all()) height(&schema, 0);
+    references_.check_ids();
+    check_chains(store_);
     return root;
   }
 
@@ -121,7 +95,7 @@ class SchemaReader {
   }
 
   void read_keywords(const Json& object, Schema& schema) {
-    if (&object != &root_ && object.contains("$id")) inner_id_ = schema.path;
+    if (&object != &root_ && object.contains("$id")) references_.note_inner_id(schema.path);
     for (const auto& [keyword, value] : object.get_ref<const Json::object_t&>()) {
       const Entry e{schema, object, keyword, value};
       if (!is_passive_keyword(keyword) && !read_logic(e) && !read_count(e) && !read_scalar(e) &&
@@ -147,10 +121,11 @@ class SchemaReader {
     } else if (e.keyword == "if") {
       read_condition(e);
     } else if (e.keyword == "const") {
-      e.schema.all_of.push_back(one_of_values(e, {&e.value, 1}));
+      e.schema.all_of.push_back(listed_values({&e.value, 1}, e.schema.path, e.keyword, store_));
     } else if (e.keyword == "enum") {
       e.require(e.value.is_array(), "a list");
-      e.schema.all_of.push_back(one_of_values(e, e.value.get_ref<const Json::array_t&>()));
+      e.schema.all_of.push_back(
+          listed_values(e.value.get_ref<const Json::array_t&>(), e.schema.path, e.keyword, store_));
     } else {
       return false;
     }
@@ -184,112 +159,8 @@ class SchemaReader {
   }
 
   const Schema* referred(const Entry& e) {
-    has_references_ = true;
-    std::string_view target = text_of(e, e.value);
-    const std::string_view document = target.substr(0, target.find('#'));
-    if (!document.empty() && !(root_.contains("$id") && root_["$id"] == std::string(document))) {
-      refuse_keyword(e.schema.path, "$ref",
-                     "only places in this schema (#/...) are followed; copy the other into $defs");
-    }
-    target.remove_prefix(std::min(document.size() + 1, target.size()));
-    const Json* found = target.empty() || target[0] == '/' ? pointed_at(target) : anchored(target);
-    if (found == nullptr) {
-      refuse_keyword(
-          e.schema.path, "$ref",
-          fmt::format("there is nothing at #{}; define it in the root's $defs", printable(target)));
-    }
-    return schema_at(*found, fmt::format("#{}", target));
-  }
-
-  const Json* pointed_at(std::string_view pointer) {
-    const Json* place = &root_;
-    while (!pointer.empty()) {
-      const std::string_view spelled = pointer.substr(1, pointer.find('/', 1) - 1);
-      pointer.remove_prefix(1 + spelled.size());
-      const std::string step = unescape_step(spelled);
-      store_.effort.spend(1 + place->size() / 4);
-      size_t index = SIZE_MAX;
-      std::from_chars(step.data(), step.data() + step.size(), index);
-      if (place->is_array() ? index >= place->size() : !place->contains(step)) return nullptr;
-      place = place->is_array() ? &(*place)[index] : &(*place)[step];
-      if (place->contains("$id")) inner_id_ = printable(step);
-    }
-    return place;
-  }
-
-  const Json* anchored(std::string_view anchor) {
-    if (!root_.contains("$defs")) return nullptr;
-    for (const Json& each : root_["$defs"]) {
-      store_.effort.spend(1 + each.size());
-      if (each.contains("$anchor") && each["$anchor"] == std::string(anchor)) return &each;
-    }
-    return nullptr;
-  }
-
-  // The longest chain of schemas that all speak of one value.
-  uint32_t height(const Schema* schema, uint32_t depth) {
-    const auto known = heights_.find(schema);
-    if (depth + (known == heights_.end() ? 0 : known->second) > max_grammar_nesting) {
-      refuse_keyword(schema->path, "$ref",
-                     fmt::format("it leads back to itself, or through over {} schemas, without "
-                                 "entering a property or an item",
-                                 max_grammar_nesting));
-    }
-    if (known != heights_.end()) return known->second;
-    uint32_t highest = 0;
-    const auto measure = [&](const Schemas& list) {
-      for (const Schema* each : list) highest = std::max(highest, 1 + height(each, depth + 1));
-    };
-    measure(schema->all_of);
-    measure(schema->none_of);
-    std::ranges::for_each(schema->any_of, measure);
-    std::ranges::for_each(schema->one_of, measure);
-    return heights_[schema] = highest;
-  }
-
-  const Schema* one_of_values(const Entry& e, std::span<const Json> values) {
-    Schema& scalars = store_.add(e.path(), 0);
-    Schemas alternatives{&scalars};
-    std::vector<std::string> words;
-    for (const Json& value : values) {
-      if (value.is_null()) scalars.kinds |= kind::null;
-      if (value.is_boolean()) scalars.kinds |= value == true ? kind::yes : kind::no;
-      if (value.is_string()) words.push_back(text_of(e, value));
-      if (value.is_number()) {
-        e.require(!value.is_number_float() || std::abs(value.get<double>()) <= 0x1p53,
-                  "a number that a double or 64 bits hold exactly");
-        scalars.number_spellings.push_back(plain_decimal(value));
-      }
-      if (value.is_structured()) alternatives.push_back(structured_value(e, value));
-    }
-    if (!words.empty()) {
-      scalars.kinds |= kind::string;
-      scalars.strings = Automaton::of_words(words, store_.effort);
-    }
-    if (!scalars.number_spellings.empty()) {
-      scalars.kinds |= kind::number;
-      scalars.numbers.push_back(numbers_equal_to(scalars.number_spellings, store_.effort));
-    }
-    if (alternatives.size() == 1) return &scalars;
-    Schema& any = store_.add(e.path());
-    any.any_of.push_back(std::move(alternatives));
-    return &any;
-  }
-
-  const Schema* structured_value(const Entry& e, const Json& value) {
-    Schema& schema = store_.add(e.path(), value.is_array() ? kind::array : kind::object);
-    const auto size = static_cast<uint32_t>(value.size());
-    if (value.is_array()) {
-      schema.item_count = {size, size};
-      for (const Json& item : value) schema.prefix_items.push_back(one_of_values(e, {&item, 1}));
-      return &schema;
-    }
-    schema.property_count.most = size;
-    for (const auto& [name, item] : value.get_ref<const Json::object_t&>()) {
-      schema.add_property(name, one_of_values(e, {&item, 1}));
-    }
-    schema.required = schema.property_order;
-    return &schema;
+    const std::string& reference = text_of(e, e.value);
+    return schema_at(references_.target(reference, e.schema.path), printable(reference, 200));
   }
 
   static bool read_count(const Entry& e) {
@@ -392,7 +263,7 @@ class SchemaReader {
   }
 
   void read_member(const Entry& e, const std::string& name, const Json& value) {
-    const std::string path = e.path() + "/" + name;
+    const std::string path = e.path() + "/" + printable(name);
     if (e.keyword == "properties") {
       e.schema.add_property(name, schema_at(value, path));
       e.schema.lists_properties = true;
@@ -414,11 +285,9 @@ class SchemaReader {
 
   const Json& root_;
   SchemaStore& store_;
+  SchemaReferences references_;
   std::map<const Json*, const Schema*> schemas_;
   std::deque<std::pair<const Json*, Schema*>> waiting_;
-  std::map<const Schema*, uint32_t> heights_;
-  bool has_references_ = false;
-  std::optional<std::string> inner_id_;  ///< Where one is: it would change what references mean.
 };
 
 }  // namespace

@@ -41,6 +41,9 @@ struct Schema {
   std::vector<Schemas> any_of;  ///< Something from each list holds.
   std::vector<Schemas> one_of;
 
+  /// If it allows one scalar alone: that as JSON, in one spelling for equal values.
+  std::string constant;
+
   std::vector<Automaton> numbers;  ///< Each accepts the number, written without an exponent.
   std::vector<std::string> number_spellings;  ///< If not empty: a spelling of each that is allowed.
 
@@ -77,7 +80,7 @@ class SchemaStore {
   SchemaStore() : nothing_(&add("#", 0)) {}
 
   Schema& add(std::string path, Kinds kinds = kind::all) {
-    effort.spend(200 + path.size() / 4);
+    effort.spend(250 + path.size() / 4);
     return schemas_.emplace_back(Schema{std::move(path), kinds});
   }
   const Schema* nothing() const { return nothing_; }

@@ -20,8 +20,7 @@ Counts capped(Counts counts, uint32_t cap) {
   return counts;
 }
 
-// Writes a rule for each list of schemas that some value must satisfy. Each function returns a
-// rule.
+// Writes a rule for each list of schemas that some value must satisfy.
 class SchemaCompiler {
  public:
   explicit SchemaCompiler(SchemaStore& store) : store_(store), finder_(store), text_(out_) {}
@@ -45,7 +44,7 @@ class SchemaCompiler {
   static constexpr Place never = Network::never;
 
   Place value(const Schemas& schemas) {
-    store_.effort.spend(4 + schemas.size());
+    store_.effort.spend(4 + schemas.size() * (1 + schemas.size() / 32));
     Schemas distinct;
     for (const Schema* schema : schemas) {
       if (schema->kinds == 0) return never;
@@ -197,7 +196,7 @@ class SchemaCompiler {
     std::set<std::string> seen;
     const auto list = [&](const std::vector<std::string>& more) {
       for (const std::string& name : more) {
-        store_.effort.spend(10 + name.size() + 4 * one.members.size());
+        store_.effort.spend(10 + name.size());
         if (seen.insert(name).second) names.listed.push_back(name);
       }
     };
@@ -255,9 +254,8 @@ class SchemaCompiler {
     for (uint32_t i = listed; i-- > 0;) {
       const std::string& name = names.listed[i];
       const bool is_allowed = !names.allowed || names.allowed->accepts(name);
-      const Place member =
-          is_allowed ? text_.string(name, text_.colon(out_.call(value(one.property(name)), end)))
-                     : never;
+      const Place rule = is_allowed ? value(one.property(name, store_.effort)) : never;
+      const Place member = text_.string(name, text_.colon(out_.call(rule, end)));
       for (uint32_t n = 0; n <= std::min(i, last); ++n) {
         const Place written =
             n < count.most ? element(member, n == 0, after[std::min(n + 1, last)]) : never;
