@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="module")
 def server(caravan: Caravan, model: Path) -> Iterator[Served]:
-    nodes = ["--local", 2, "--split", "tensor"]
-    with Served(caravan, model.parent / "log", "-m", model, "-c", CONTEXT, *nodes) as served:
+    options = ["-c", CONTEXT, "--local", 2, "--split", "tensor", "--seed", 1]
+    with Served(caravan, model.parent / "log", "-m", model, *options) as served:
         yield served
 
 
@@ -77,7 +78,8 @@ def test_f35_too_long_a_prompt_is_shortened_only_on_request(server: Served) -> N
 
 
 def test_f38_earlier_prompts_change_nothing(caravan: Caravan, model: Path, server: Served) -> None:
-    a, b = "a caravan crosses a desert, " * 3, "but dogs bark"
+    # No other test's prompt starts with its first letter.
+    a, b = "Qasr lies beyond a desert, " * 3, "but dogs bark"
     fresh = {p: run_alone(caravan, model, 8, "-p", p, "--temp", 0) for p in (a, a[:50], b)}
     cached = []
     for prompt in (a, a, a[:50], b, a):
@@ -285,9 +287,12 @@ def test_an_answer_is_the_same_among_32_others_and_preempted(
             ]
 
         blocker = crowded.send(COMPLETIONS, {**ENDLESS, "n": 8})
+        crowded.await_load(running=8)
         with ThreadPoolExecutor(33) as pool:
-            answers = pool.map(ask, range(33))
-            blocker.close()
+            # Once all are queued, they start together and outgrow the cache.
+            with closing(blocker):
+                answers = pool.map(ask, range(33))
+                crowded.await_load(running=8, waiting=33)
             together = list(answers)
         assert crowded.get("/cluster")["preemptions"] > 0
         assert together[::4] == [ask(seed) for seed in range(0, 33, 4)]

@@ -83,5 +83,5 @@ def test_a_worker_killed_under_load_costs_no_request(
             early = list(islice(answers, 10))
             doomed.kill()
             disturbed = early + list(answers)
-            assert server.get("/cluster")["recoveries"] == 1
+            wait_for(lambda: server.get("/cluster")["recoveries"] == 1, server.log)
             assert disturbed == list(pool.map(ask, range(100)))

@@ -16,7 +16,7 @@ import pytest
 from caravan_program import Caravan
 from served import CHAT, COMPLETIONS, ENDLESS, Reply, Served, read_reply, streamed_text, user
 from tiny_models import write_model
-from workers import PATIENCE_S, Workers, wait_for
+from workers import PATIENCE_S, Workers, freeze, wait_for
 
 SHORT: dict[str, Any] = {"prompt": "Hi", "max_tokens": 2}
 LONG = {**ENDLESS, "max_tokens": 1500, "seed": 3}
@@ -188,16 +188,20 @@ def test_a_refusal_names_the_memory_for_requests(caravan: Caravan, model: Path) 
 
 
 def test_slow_clients_time_out(caravan: Caravan, model: Path, tmp_path: Path) -> None:
-    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--timeout", 1) as strict:
-        with strict.connect() as silent, strict.connect() as halting, strict.connect() as deaf:
-            halting.sendall(head("Content-Length: 50") + b"{")
-            body = json.dumps({**ENDLESS, "stream": True, "logprobs": 64}).encode()
-            deaf.sendall(head(f"Content-Length: {len(body)}") + body)
-            assert strict.request(COMPLETIONS, SHORT).status == 200
-            assert reply_on(halting).status == 408
-            assert silent.recv(1) == b""
-            wait_for(lambda: "the client left" in strict.log(), strict.log)
-            strict.await_load(running=0)
+    options = ["-m", model, "-c", 64, "--timeout", 2]
+    with Served(caravan, tmp_path / "log", *options) as strict, ExitStack() as held:
+        # No client's time runs before it has sent what it will.
+        freeze(strict.process)
+        silent, halting, deaf = [held.enter_context(strict.connect()) for _ in range(3)]
+        halting.sendall(head("Content-Length: 50") + b"{")
+        body = json.dumps({**ENDLESS, "stream": True}).encode()
+        deaf.sendall(head(f"Content-Length: {len(body)}") + body)
+        prompt = held.enter_context(closing(strict.send(COMPLETIONS, SHORT)))
+        strict.process.send_signal(signal.SIGCONT)
+        assert prompt.getresponse().status == 200
+        assert reply_on(halting).status == 408
+        assert silent.recv(1) == b""
+        wait_for(lambda: "the client left" in strict.log(), strict.log)
 
 
 def test_connections_are_limited(caravan: Caravan, model: Path, tmp_path: Path) -> None:

@@ -31,7 +31,7 @@ def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def serve(caravan: Caravan, model: Path, log: Path, template: Path | None = None) -> Served:
     options = ["--chat-template", template] if template else []
-    return Served(caravan, log, "-m", model, "-c", 3072, *options)
+    return Served(caravan, log, "-m", model, "-c", 3072, "--seed", 1, *options)
 
 
 def assert_fits_parameters(arguments: str) -> None:

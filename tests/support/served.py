@@ -230,7 +230,8 @@ class Served(Client):
 
     def await_load(self, running: int, waiting: int = 0) -> None:
         def load() -> list[int]:
-            return [self.get("/cluster")[key] for key in ("running", "waiting")]
+            status = self.get("/cluster")
+            return [status["running"], status["waiting"]]
 
         wait_for(lambda: load() == [running, waiting], lambda: f"the load stays at {load()}")
 

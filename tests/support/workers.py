@@ -32,6 +32,13 @@ def wait_for(condition: Callable[[], object], what: Callable[[], str] | str) -> 
         time.sleep(0.01)
 
 
+def freeze(process: "subprocess.Popen[bytes]") -> None:
+    """Returns once all its threads stand still, which may be long after the signal."""
+    process.send_signal(signal.SIGSTOP)
+    if process.returncode is None:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
 def cached_files(folder: Path) -> list[Path]:
     """The pieces in a worker's cache folder, or the hashes in a coordinator's."""
     return sorted(path for path in folder.glob("*/*") if re.fullmatch("[0-9a-f]{32}", path.name))
@@ -75,7 +82,7 @@ class Worker:
         self.process.wait()
 
     def freeze(self) -> None:
-        self.process.send_signal(signal.SIGSTOP)
+        freeze(self.process)
 
     def thaw(self) -> None:
         self.process.send_signal(signal.SIGCONT)
