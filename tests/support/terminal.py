@@ -34,8 +34,10 @@ class Terminal:
         streams: dict[str, Any] = (
             dict.fromkeys(("stdin", "stdout", "stderr"), self._slave) | options
         )
+        # Under nohup the tests would pass their ignored SIGHUP on, which a terminal does not.
+        session = ["env", "--default-signal", "setsid", "--ctty"]
         self.process = subprocess.Popen(
-            ["setsid", "--ctty", *line], env={"PATH": os.defpath, "TERM": "xterm", **env}, **streams
+            [*session, *line], env={"PATH": os.defpath, "TERM": "xterm", **env}, **streams
         )
 
     def __enter__(self) -> "Terminal":
