@@ -10,7 +10,7 @@
 #include "compat/dialect.h"
 #include "compat/mlc_models.h"
 #include "compat/words.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 
 namespace caravan::compat {
 namespace {

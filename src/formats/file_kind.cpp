@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 
@@ -76,10 +77,7 @@ std::string_view skip_white_space(std::string_view text) {
 void refuse_failed_download(const ByteSource& file, std::string_view expected) {
   if (file.size() == 0)
     fail("{} is incomplete: it is empty. Download or copy it again.", file.name());
-  std::string text = decode_text(file_start(file));
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  const std::string text = ascii_lower(decode_text(file_start(file)));
   for (const FileSignature& kind : failed_downloads) {
     if (skip_white_space(text).starts_with(kind.start)) {
       refuse_as(file, kind.seems, expected, kind.cure);

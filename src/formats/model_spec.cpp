@@ -4,6 +4,9 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "kernels/cache_page.h"
+#include "program/operations.h"
+#include "program/validate.h"
 
 namespace caravan {
 namespace {
@@ -69,15 +72,16 @@ void check_spec(const ModelSpec& spec, const std::string& source) {
   check.count("the number of layers", spec.layer_count, 1, 1024);
   check.count("the width", spec.width, 1, 1 << 16);
   check.count("the feed-forward width", spec.ffn_width, 1, 1 << 18);
-  check.count("the number of heads", spec.head_count, 1, 1024);
+  check.count("the number of heads", spec.head_count, 1, ProgramLimits::heads);
   check.count("the number of KV heads", spec.kv_head_count, 1, spec.head_count);
   check.multiple("the number of heads", spec.head_count, spec.kv_head_count);
-  check.count("the head size", spec.head_size, 1, 512);
+  check.count("the head size", spec.head_size, 1, max_head_size);
   check.count("the vocabulary size", spec.vocabulary_size, 1, 1 << 21);
   check.count("the context length", spec.trained_context, 1, UINT32_MAX);
-  check.count("the number of experts", spec.expert_count, 0, 1024);
+  check.count("the number of experts", spec.expert_count, 0, max_experts);
   check.count("the number of active experts", spec.active_expert_count,
-              std::min(spec.expert_count, 1U), std::min(spec.expert_count, 64U));
+              std::min(spec.expert_count, 1U),
+              std::min(spec.expert_count, ProgramLimits::active_experts));
   if (!spec.windows.empty()) {
     check.count("the number of layer types", spec.windows.size(), spec.layer_count,
                 spec.layer_count);

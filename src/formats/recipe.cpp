@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/utf8.h"
 #include "formats/gguf/architecture.h"
@@ -123,8 +124,7 @@ std::vector<std::string_view> recipe_names() {
 }
 
 Checkpoint quantize_checkpoint(Checkpoint checkpoint, std::string_view recipe) {
-  std::string lower(recipe);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  const std::string lower = ascii_lower(recipe);
   if (lower == no_recipe) return checkpoint;
   const Recipe* found = std::ranges::find(recipes, lower, &Recipe::name);
   if (found == std::end(recipes)) {

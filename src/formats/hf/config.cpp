@@ -9,7 +9,7 @@
 
 #include "formats/hf/families.h"
 #include "formats/hf/rope_config.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 
 namespace caravan {
 namespace {

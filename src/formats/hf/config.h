@@ -9,8 +9,6 @@
 
 namespace caravan {
 
-inline constexpr Bytes max_config_size = mebibytes(1);
-
 /// The hyperparameters in a config.json, with transformers' defaults for what it leaves out. They
 /// have passed `check_spec`. A setting whose mathematics Caravan lacks is refused by name.
 ModelSpec read_hf_config(const Json& config, const std::string& source);

@@ -5,8 +5,8 @@
 
 #include "base/byte_source.h"
 #include "formats/hf/safetensors.h"
-#include "formats/hf/settings.h"
 #include "formats/hf/tensor_names.h"
+#include "formats/settings.h"
 
 // GPTQ and AWQ store a linear layer X in 4 bits, as X.qweight, X.qzeros, X.scales and X.g_idx.
 

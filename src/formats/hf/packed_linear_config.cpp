@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "formats/four_bit.h"
-#include "formats/hf/config.h"
 #include "formats/hf/packed_linear.h"
 
 namespace caravan {
@@ -16,17 +16,10 @@ const char* given_spelling(const Settings& settings, std::initializer_list<const
   return found != keys.end() ? *found : *keys.begin();
 }
 
-std::string lower_case_setting(const Settings& settings, const char* key,
-                               std::string_view fallback) {
-  std::string text = settings.text(key, fallback);
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 LinearPacking::Format read_gptq_format(const Settings& settings) {
   if (settings.flag("is_marlin_format", false)) settings.refuse("is_marlin_format", "only false");
   const char* key = given_spelling(settings, {"checkpoint_format", "format"});
-  const std::string format = lower_case_setting(settings, key, "gptq");
+  const std::string format = ascii_lower(settings.text(key, "gptq"));
   if (format == "gptq") return LinearPacking::Format::gptq;
   if (format == "gptq_v2") return LinearPacking::Format::gptq_v2;
   settings.refuse(key, "gptq and gptq_v2");
@@ -34,8 +27,8 @@ LinearPacking::Format read_gptq_format(const Settings& settings) {
 
 LinearPacking::Format read_awq_format(const Settings& settings) {
   const char* key = given_spelling(settings, {"version", "checkpoint_format", "format"});
-  if (lower_case_setting(settings, key, "gemm") != "gemm") settings.refuse(key, "only gemm");
-  if (lower_case_setting(settings, "backend", "") == "llm-awq") {
+  if (ascii_lower(settings.text(key, "gemm")) != "gemm") settings.refuse(key, "only gemm");
+  if (ascii_lower(settings.text("backend", "")) == "llm-awq") {
     settings.refuse("backend", "only autoawq");
   }
   if (!settings.flag("zero_point", true)) settings.refuse("zero_point", "only true");
@@ -52,7 +45,7 @@ uint32_t read_group_size(const Settings& settings) {
 
 std::optional<LinearPacking> packing_from(const Settings& settings,
                                           std::string_view default_method) {
-  const std::string method = lower_case_setting(settings, "quant_method", default_method);
+  const std::string method = ascii_lower(settings.text("quant_method", default_method));
   if (method != "gptq" && method != "awq") return std::nullopt;
   const char* bits = given_spelling(settings, {"bits", "w_bit"});
   if (settings.count(bits) != 4) settings.refuse(bits, "only 4");

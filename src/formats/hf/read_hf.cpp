@@ -8,10 +8,10 @@
 #include "formats/file_kind.h"
 #include "formats/hf/config.h"
 #include "formats/hf/packed_linear.h"
-#include "formats/hf/settings.h"
 #include "formats/hf/shards.h"
 #include "formats/hf/stored_tensors.h"
 #include "formats/hf/tensor_names.h"
+#include "formats/settings.h"
 
 namespace caravan {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/hf/settings.h"
 #include "formats/model_spec.h"
+#include "formats/settings.h"
 
 namespace caravan {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <numeric>
 #include <optional>
 
 #include "base/error.h"
@@ -225,19 +224,15 @@ class TensorRenamer {
   Tensor stack(const std::string& name, const std::map<uint32_t, Tensor>& experts) const {
     std::vector<Tensor> matrices;
     for (uint32_t expert = 0; expert < spec_.expert_count; ++expert) {
-      if (const auto found = experts.find(expert); found != experts.end()) {
-        if (found->second.matrices != 1) {
-          fail("{}: expert {} of {} is not one matrix. Use another copy of the model.", source_,
-               expert, name);
-        }
-        matrices.push_back(found->second);
-      } else if (name.ends_with(".order")) {
-        std::vector<float> unchanged(experts.begin()->second.columns);
-        std::iota(unchanged.begin(), unchanged.end(), 0.0F);
-        matrices.push_back(vector_tensor(std::move(unchanged)));
-      } else {
+      const auto found = experts.find(expert);
+      if (found == experts.end()) {
         fail("{} lacks expert {} of {}. Download all of the model's files.", source_, expert, name);
       }
+      if (found->second.matrices != 1) {
+        fail("{}: expert {} of {} is not one matrix. Use another copy of the model.", source_,
+             expert, name);
+      }
+      matrices.push_back(found->second);
     }
     return stack_matrices(std::move(matrices));
   }

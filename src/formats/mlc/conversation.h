@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 #include "text/tokenizer.h"
 
 namespace caravan::mlc {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "formats/hf/config.h"
 #include "formats/mlc/conversation.h"
 #include "formats/mlc/index.h"
 #include "formats/mlc/named.h"
 #include "formats/mlc/nameless.h"
+#include "formats/settings.h"
 
 namespace caravan::mlc {
 namespace {

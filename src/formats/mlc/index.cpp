@@ -7,7 +7,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/utf8.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 
 namespace caravan::mlc {
 namespace {

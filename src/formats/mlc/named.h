@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/checkpoint.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 
 namespace caravan::mlc {
 

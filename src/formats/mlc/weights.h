@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "formats/hf/safetensors.h"
-#include "formats/hf/settings.h"
 #include "formats/hf/tensor_names.h"
+#include "formats/settings.h"
 
 namespace caravan::mlc {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "base/function_ref.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 #include "text/encoding/definition.h"
 
 namespace caravan {

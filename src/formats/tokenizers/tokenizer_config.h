@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/byte_source.h"
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 #include "text/encoding/definition.h"
 
 namespace caravan {

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <variant>
 
@@ -9,6 +8,7 @@
 #include "formats/gguf/seeded_checkpoint.h"
 #include "os/files.h"
 #include "support/expect_error.h"
+#include "support/shared_data.h"
 
 namespace caravan::gguf {
 namespace {
@@ -214,8 +214,7 @@ TEST(ReadGguf, ACorruptHeaderGivesAnErrorOrAReadableModel) {
 }
 
 TEST(ReadGguf, OpensAVocabularyAloneWhateverItsArchitecture) {
-  const char* given = std::getenv("CARAVAN_SHARED");
-  const std::string folder = std::string(given != nullptr ? given : "../shared/data") + "/vocab";
+  const std::string folder = shared_data_path("vocab");
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no " << folder;
   const Checkpoint vocabulary = read_gguf(*open_folder(folder), "ggml-vocab-mpt.gguf");
   EXPECT_EQ(vocabulary.spec.family, "");

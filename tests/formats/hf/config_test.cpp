@@ -11,6 +11,7 @@
 #include "formats/open.h"
 #include "os/files.h"
 #include "support/expect_error.h"
+#include "support/shared_data.h"
 
 namespace caravan {
 namespace {
@@ -59,9 +60,7 @@ TEST(HfConfig, HasTheDefaultsOfTransformers) {
 }
 
 TEST(HfConfig, ReadsRealFilesAsTransformersDoes) {
-  const char* shared = std::getenv("CARAVAN_SHARED");
-  const std::string folder =
-      std::string(shared != nullptr ? shared : "../shared/data") + "/configs";
+  const std::string folder = shared_data_path("configs");
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is missing";
   const Json expected = transformers_summaries();
   for (const auto& [name, summary] : expected.items()) {

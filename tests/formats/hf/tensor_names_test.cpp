@@ -76,11 +76,9 @@ TEST_F(HfTensors, Mxfp4KeepsNeighboursInOneByte) {
 
 TEST_F(HfTensors, AnOrderFollowsItsMatrix) {
   stored.counting("model.layers.0.mlp.gate_up_proj.order", {2}, 5);
-  stored.counting("model.layers.0.mlp.experts.1.down_proj.order", {2}, 5);
   const NamedTensors tensors = read("phi3");
   EXPECT_THAT(tensors.at("blk.0.ffn_gate.order").values(), ElementsAre(5, 6));
   EXPECT_THAT(tensors.at("blk.0.ffn_up.order").values(), ElementsAre(5, 6));
-  EXPECT_THAT(tensors.at("blk.0.ffn_down_exps.order").values(), ElementsAre(0, 1, 5, 6));
 }
 
 TEST_F(HfTensors, GemmaNormsGainOne) {

@@ -1,4 +1,4 @@
-#include "formats/hf/settings.h"
+#include "formats/settings.h"
 
 #include <nlohmann/json.hpp>
 

@@ -10,6 +10,8 @@
 
 namespace caravan {
 
+inline constexpr Bytes max_config_size = mebibytes(1);
+
 /// Typed access to a JSON object of settings, which must outlive it. A null counts as absent. A
 /// value of the wrong type, or an absent one without a fallback, fails, naming the file and key.
 class Settings {
