@@ -143,15 +143,30 @@ const ModelFormat* weight_format_of(const ByteSource& file) {
   return nullptr;
 }
 
-/// A damaged GGUF counts, so that it is reported. Hidden files and downloads under way do not.
+/// Hidden files and downloads under way are none. A file that is damaged or cannot be read is
+/// reported only if it has a model's name.
+bool is_model_file_in(const Folder& folder, const std::string& name) {
+  if (name.starts_with('.') || name.ends_with(".part") || name.ends_with(".incomplete")) {
+    return false;
+  }
+  if (name.ends_with(".gguf")) return true;
+  try {
+    return weight_format_of(*folder.open(name)) != nullptr;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_input || name.ends_with(".m")) throw;
+    return false;
+  }
+}
+
+/// GGUF's names for what only goes with a model: a projector for images, and heads for guessing.
+bool is_sidecar_name(const std::string& name) {
+  return name.starts_with("mmproj") || name.starts_with("mtp-");
+}
+
 std::vector<std::string> model_files_in(const Folder& folder) {
   std::vector<std::string> files = folder.list();
-  std::erase_if(files, [&](const std::string& name) {
-    if (name.starts_with('.') || name.ends_with(".part") || name.ends_with(".incomplete")) {
-      return true;
-    }
-    return !name.ends_with(".gguf") && weight_format_of(*folder.open(name)) == nullptr;
-  });
+  std::erase_if(files, [&](const std::string& name) { return !is_model_file_in(folder, name); });
+  if (!std::ranges::all_of(files, is_sidecar_name)) std::erase_if(files, is_sidecar_name);
   return files;
 }
 

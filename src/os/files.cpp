@@ -19,11 +19,39 @@
 namespace caravan {
 namespace {
 
+[[noreturn]] void fail_to_open(const std::string& path) {
+  const int cause = errno;
+  const std::string words = last_system_error();
+  std::error_code is_no_link;
+  const std::string target = std::filesystem::read_symlink(path, is_no_link);
+  if (cause == ENOENT && !is_no_link) {
+    fail("{} is a link to {}, which is missing. Copy the file itself, as `cp -L` does.", path,
+         printable(target, 1024));
+  }
+  fail("cannot open {}: {}. {}", path, words,
+       cause == EMFILE   ? "Raise the limit with `ulimit -n`."
+       : cause == EACCES ? "Check its permissions."
+                         : "Check the path.");
+}
+
 Descriptor open_for_reading(const std::string& path, int flags) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
   throw_if_interrupted();
-  if (!file) fail("cannot open {}: {}. Check the path.", path, last_system_error());
+  if (!file) fail_to_open(path);
   return file;
+}
+
+bool is_broken_link(const std::filesystem::directory_entry& entry) {
+  std::error_code error;
+  return entry.is_symlink(error) && !entry.exists(error);
+}
+
+// Renaming over a link would replace the link, and leave the file that was meant as it was.
+std::string path_behind_links(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return path;
+  const std::string target = std::filesystem::canonical(path, error);
+  return error ? path : target;
 }
 
 class DiskFile final : public ByteSource {
@@ -36,6 +64,7 @@ class DiskFile final : public ByteSource {
       fail("{} is not a regular file. Give the path of one.", path);
     }
     size_ = static_cast<uint64_t>(status.st_size);
+    modified_ = status.st_mtim;
   }
 
   const std::string& name() const override { return path_; }
@@ -43,7 +72,12 @@ class DiskFile final : public ByteSource {
 
  private:
   void read_within(uint64_t offset, std::span<std::byte> out) const override {
-    copy_out(offset, out);
+    if (!read_at(file_.number(), offset, out)) {
+      if (errno == ENODATA)
+        fail("{} shrank while it was in use. Copy it again, then retry.", path_);
+      fail("cannot read {}: {}. Check the disk.", path_, last_system_error());
+    }
+    require_unchanged();
     if (memory_is_short_after(out.size())) drop_file_pages(file_.number(), offset, out.size());
   }
 
@@ -59,21 +93,21 @@ class DiskFile final : public ByteSource {
     return memory_is_short_;
   }
 
-  void copy_out(uint64_t offset, std::span<std::byte> out) const {
-    while (!out.empty()) {
-      const ssize_t count =
-          ::pread(file_.number(), out.data(), out.size(), static_cast<off_t>(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail("cannot read {}: {}. Check the disk.", path_, last_system_error());
-      if (count == 0) fail("{} shrank while it was in use. Copy it again, then retry.", path_);
-      offset += static_cast<uint64_t>(count);
-      out = out.subspan(static_cast<size_t>(count));
+  // A model is read for as long as it runs, and rows of another would give nonsense. The system
+  // sets the time before it writes, so asking after a read misses nothing. The time of the last
+  // change of status would not do: renaming or deleting the file moves it, and is harmless.
+  void require_unchanged() const {
+    struct stat status {};
+    if (::fstat(file_.number(), &status) != 0) return;
+    if (status.st_mtim.tv_sec != modified_.tv_sec || status.st_mtim.tv_nsec != modified_.tv_nsec) {
+      fail("{} changed while it was in use. Start again once it is complete.", path_);
     }
   }
 
   std::string path_;
   Descriptor file_;
   uint64_t size_ = 0;
+  timespec modified_{};
   mutable std::atomic<uint64_t> bulk_read_ = 0;
   mutable std::atomic<bool> memory_is_short_ = false;
 };
@@ -90,7 +124,10 @@ class DiskFolder final : public Folder {
     const std::filesystem::directory_iterator entries(path_, error);
     if (error) fail("cannot list {}: {}. Check the path.", path_, error.message());
     for (const auto& entry : entries) {
-      if (entry.is_regular_file(error)) names.push_back(entry.path().filename());
+      // A broken link counts, so that whoever needs the file hears what is wrong with it.
+      if (entry.is_regular_file(error) || is_broken_link(entry)) {
+        names.push_back(entry.path().filename());
+      }
     }
     std::ranges::sort(names);
     return names;
@@ -105,7 +142,8 @@ class DiskFolder final : public Folder {
     }
     const std::filesystem::path path = path_ == "." ? relative : path_ / relative;
     std::error_code error;
-    return std::filesystem::exists(path, error) ? open_file(path) : nullptr;
+    const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
+    return std::filesystem::exists(status) ? open_file(path) : nullptr;
   }
 
  private:
@@ -157,8 +195,9 @@ void write_all(int descriptor, std::span<const std::byte> data, const std::strin
   }
 }
 
-OutputFile::OutputFile(std::string path)
-    : path_(std::move(path)), partial_path_(fmt::format("{}.{}.partial", path_, ::getpid())) {
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  path_ = path_behind_links(path_);
+
   // Renaming over a device or a pipe would destroy it.
   struct stat status {};
   const bool exists = ::stat(path_.c_str(), &status) == 0;
@@ -167,8 +206,13 @@ OutputFile::OutputFile(std::string path)
   }
   // What was private stays so.
   const mode_t mode = exists ? status.st_mode & 0666 : 0666;
-  file_ = Descriptor(::open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file_) fail_to_write(path_);
+  // In a container, a process that was killed and left its part may have had the same number.
+  for (int64_t number = ::getpid(); !file_; ++number) {
+    partial_path_ = fmt::format("{}.{}.partial", path_, number);
+    file_ =
+        Descriptor(::open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file_ && errno != EEXIST) fail_to_write(path_);
+  }
 }
 
 OutputFile::~OutputFile() {

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "formats/hf/safetensors_builder.h"
+#include "os/files.h"
 #include "support/expect_error.h"
+#include "support/scratch_folder.h"
 
 namespace caravan {
 namespace {
@@ -114,6 +116,26 @@ TEST_F(OpenModel, ExplainsFoldersThatItCannotUse) {
   files = {{"README.md", "# A model"}, {"other.json", "{\"a\": 1}"}};
   EXPECT_TRUE(fails_with([&] { open(); }, {"m does not hold a model"}));
   EXPECT_TRUE(fails_with([&] { open("other.json"); }, {"other.json is JSON, but neither"}));
+}
+
+TEST_F(OpenModel, PassesOverTheSidecarsOfAGguf) {
+  files = {{"mmproj-x.gguf", ""}, {"mtp-x.gguf", ""}, {"x.gguf", ""}};
+  EXPECT_TRUE(fails_with([&] { open(); }, {"m/x.gguf is incomplete"}));
+}
+
+TEST_F(OpenModel, NamesABrokenLinkOnlyIfItNeedsThatFile) {
+  const ScratchFolder folder;
+  const auto open_it = [&] { return open_checkpoint({open_folder(folder.path())}); };
+  folder.write("config.json", files["config.json"]);
+  std::filesystem::create_symlink("../blobs/1", folder.path_of("README.md"));
+  EXPECT_EQ(open_it().spec.family, "llama");
+
+  std::filesystem::create_symlink("weights", folder.path_of("model.safetensors"));
+  EXPECT_TRUE(fails_with(open_it, {"model.safetensors is a link to weights"}));
+  folder.write("weights", weights);
+  EXPECT_EQ(open_it().tensors.size(), 1);
+  std::filesystem::create_symlink("../blobs/2", folder.path_of("generation_config.json"));
+  EXPECT_TRUE(fails_with(open_it, {"generation_config.json is a link to ../blobs/2"}));
 }
 
 }  // namespace

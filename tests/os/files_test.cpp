@@ -57,6 +57,19 @@ TEST_F(Files, AFileThatShrinksGivesAnError) {
   EXPECT_TRUE(fails_with([&] { read_range(*file, 0, 6); }, {file->name(), "shrank"}));
 }
 
+TEST_F(Files, AFileThatIsRewrittenGivesAnErrorButOneThatIsReplacedReadsOn) {
+  const std::string path = folder.write("a", "older");
+  std::filesystem::last_write_time(path,
+                                   std::filesystem::last_write_time(path) - std::chrono::hours(1));
+  const auto rewritten = open_file(path);
+  folder.write("a", "newer");
+  EXPECT_TRUE(fails_with([&] { read_range(*rewritten, 0, 5); }, {path, "changed while"}));
+
+  const auto replaced = open_file(path);
+  std::filesystem::rename(folder.write("b", "other"), path);
+  EXPECT_EQ(read_range(*replaced, 0, 5), "newer");
+}
+
 TEST_F(Files, WhatIsNoRegularFileIsRefusedWithoutWaiting) {
   const std::string pipe = folder.path_of("pipe");
   ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
@@ -80,9 +93,11 @@ TEST_F(Files, AFolderListsItsFilesAndFollowsLinks) {
   folder.write("b", "");
   std::filesystem::create_symlink("sub/blob", folder.path_of("a"));
   std::filesystem::create_symlink("gone", folder.path_of("dangling"));
-  EXPECT_THAT(names(), testing::ElementsAre("a", "b"));
+  EXPECT_THAT(names(), testing::ElementsAre("a", "b", "dangling"));
   EXPECT_EQ(open_folder(folder.path())->open("a")->read_all(Bytes{6}), "linked");
-  EXPECT_EQ(open_folder(folder.path())->find("dangling"), nullptr);
+  EXPECT_EQ(open_folder(folder.path())->find("gone"), nullptr);
+  EXPECT_TRUE(fails_with([&] { open_folder(folder.path())->find("dangling"); },
+                         {"dangling is a link to gone, which is missing"}));
 }
 
 TEST_F(Files, ANameCannotLeadOutOfAFolder) {
@@ -107,6 +122,18 @@ TEST_F(Files, AnOutputFileReplacesTheOlderOneOnlyWhenCommitted) {
   file.commit();
   EXPECT_EQ(read_file(path, kibibytes(1)), "head and tail");
   EXPECT_THAT(names(), testing::ElementsAre("out"));
+}
+
+TEST_F(Files, AnOutputFileGoesThroughALinkAndPastAnAbandonedPart) {
+  const std::string target = folder.write("disk/out", "older");
+  const std::string part = folder.write(fmt::format("disk/out.{}.partial", ::getpid()), "left");
+  std::filesystem::create_symlink("disk/out", folder.path_of("link"));
+  OutputFile file(folder.path_of("link"));
+  file.append(bytes_of_text("newer"));
+  file.commit();
+  EXPECT_TRUE(std::filesystem::is_symlink(folder.path_of("link")));
+  EXPECT_EQ(read_file(target, kibibytes(1)), "newer");
+  EXPECT_EQ(read_file(part, kibibytes(1)), "left");
 }
 
 TEST_F(Files, AFailedWriteGivesTheCure) {
