@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/json_members.h"
 #include "base/utf8.h"
 
 namespace caravan {
 namespace {
 
 // The library's own builder searches an ordered object for each new key, which is quadratic.
-class JsonBuilder final : public nlohmann::json_sax<Json> {
+class JsonBuilder : public nlohmann::json_sax<Json> {
  public:
   JsonBuilder(std::string_view source, size_t text_size) : source_(source), text_size_(text_size) {}
 
@@ -58,17 +59,22 @@ class JsonBuilder final : public nlohmann::json_sax<Json> {
          printable(message.substr(message.find("] ") + 2), 200));
   }
 
- private:
+ protected:
   struct Container {
     std::vector<std::string> keys;
     Json::array_t values;
   };
 
-  bool add(Json value) {
+  virtual bool add(Json value) {
     open_.back().values.push_back(std::move(value));
     return true;
   }
 
+  std::string_view source_;
+  /// From the outermost, which holds the root as its one value.
+  std::vector<Container> open_{1};
+
+ private:
   bool descend() {
     if (open_.size() > max_json_depth) {
       fail("{} nests JSON more than {} levels deep. Flatten it.", source_, max_json_depth);
@@ -83,9 +89,46 @@ class JsonBuilder final : public nlohmann::json_sax<Json> {
     return finished;
   }
 
-  std::string_view source_;
   size_t text_size_;
-  std::vector<Container> open_{1};
+};
+
+// Hands over the members of one object instead of adding them to it.
+class MemberStreamer final : public JsonBuilder {
+ public:
+  MemberStreamer(std::string_view source, size_t text_size, std::string_view key,
+                 JsonMemberVisitor visit)
+      : JsonBuilder(source, text_size), key_(key), visit_(visit) {}
+
+  bool key(string_t& name) override {
+    if (is_in_streamed_object()) held_before_member_ = held_;
+    return JsonBuilder::key(name);
+  }
+
+ private:
+  bool is_in_streamed_object() const {
+    if (key_.empty()) return open_.size() == 2;
+    return open_.size() == 3 && !open_[1].keys.empty() && open_[1].keys.back() == key_;
+  }
+
+  bool add(Json value) override {
+    std::vector<std::string>& names = open_.back().keys;  // Empty in a list.
+    if (is_in_streamed_object() && !names.empty()) {
+      visit_(names.back(), value);
+      names.clear();
+      held_ = held_before_member_;
+      return true;
+    }
+    if (++held_ > max_held_json_values) {
+      fail("{} has an entry of more than {} values, which is the limit. Download it again.",
+           source_, max_held_json_values);
+    }
+    return JsonBuilder::add(std::move(value));
+  }
+
+  std::string_view key_;
+  JsonMemberVisitor visit_;
+  size_t held_ = 0;
+  size_t held_before_member_ = 0;
 };
 
 }  // namespace
@@ -94,6 +137,12 @@ Json parse_json(std::string_view text, std::string_view source) {
   JsonBuilder builder(source, text.size());
   Json::sax_parse(text, &builder);
   return builder.take();
+}
+
+void for_each_json_member(std::string_view text, std::string_view source, std::string_view key,
+                          JsonMemberVisitor visit) {
+  MemberStreamer streamer(source, text.size(), key, visit);
+  Json::sax_parse(text, static_cast<JsonBuilder*>(&streamer));
 }
 
 Json read_json(const ByteSource& file, Bytes limit) {

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "base/json_members.h"
 #include "support/expect_error.h"
 
 namespace caravan {
@@ -53,6 +54,35 @@ TEST(Json, ReadsUtf16AndWritesOnlyUtf8) {
   const auto file = memory_source("f", std::string("\xFF\xFE[\0]\0", 6));
   EXPECT_EQ(read_json(*file, kibibytes(1)), Json::array());
   EXPECT_EQ(to_json_text("a\xFF"), "\"a�\"");
+}
+
+std::string visited_members(std::string_view text, std::string_view key) {
+  std::string seen;
+  for_each_json_member(text, "f", key, [&](const std::string& name, const Json& value) {
+    seen += name + "=" + to_json_text(value) + " ";
+  });
+  return seen;
+}
+
+TEST(JsonMembers, AreThoseOfTheRootOrOfOneKey) {
+  constexpr std::string_view text = R"({"a":{"m":{"x":1}},"m":{"b":[2],"b":{"c":3}},"n":[4]})";
+  EXPECT_EQ(visited_members(text, ""), R"(a={"m":{"x":1}} m={"b":{"c":3}} n=[4] )");
+  EXPECT_EQ(visited_members(text, "m"), R"(b=[2] b={"c":3} )");
+  for (const char* key : {"n", "x"}) EXPECT_EQ(visited_members(text, key), "");
+  for (const char* key : {"", "m"}) EXPECT_EQ(visited_members(R"([{"m":{"a":1}}])", key), "");
+}
+
+TEST(JsonMembers, MayBeManyButEachHasALimit) {
+  std::string members = "{";
+  std::string list = "[";
+  for (size_t i = 0; i < max_held_json_values; ++i) {
+    members += R"("a":[0],)";
+    list += "0,";
+  }
+  EXPECT_TRUE(visited_members(members + R"("z":1})", "").ends_with("a=[0] z=1 "));
+  for (const char* key : {"", "a", "other"}) {
+    EXPECT_TRUE(fails_with([&] { visited_members("{\"a\":" + list + "0]}", key); }, {"65536"}));
+  }
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ uint32_t read_version(Cursor& cursor) {
 }
 
 TensorEntry read_tensor_entry(Cursor& cursor) {
-  TensorEntry entry{.name = std::string(cursor.string(max_name_length))};
+  TensorEntry entry{.name = std::string(cursor.string(max_tensor_name_length))};
   const auto dimensions = cursor.number<uint32_t>();
   if (dimensions > entry.sizes.size()) {
     fail_damaged(cursor.source(), "the tensor {} has {} dimensions where at most 4 are allowed",
@@ -87,8 +87,9 @@ Tensor shape_of(const TensorEntry& entry, const std::string& source) {
 
 uint64_t alignment_of(const Metadata& keys) {
   const uint64_t alignment = keys.count("general.alignment").value_or(default_alignment);
-  if (!std::has_single_bit(alignment)) {
-    fail_damaged(keys.source(), "general.alignment is {} instead of a power of two", alignment);
+  // The format asks for a multiple of 8, and ggml for a power of two.
+  if (alignment == 0 || (alignment % 8 != 0 && !std::has_single_bit(alignment))) {
+    fail_damaged(keys.source(), "general.alignment is {} instead of a multiple of 8", alignment);
   }
   return alignment;
 }

@@ -14,6 +14,8 @@ namespace caravan::gguf {
 inline constexpr std::string_view magic = "GGUF";
 inline constexpr uint64_t default_alignment = 32;
 inline constexpr uint64_t max_tensor_count = 1 << 16;
+/// The format allows 64, but files of image models have more, and should be refused as those.
+inline constexpr uint64_t max_tensor_name_length = 128;
 
 using Tensors = std::map<std::string, Tensor, std::less<>>;
 

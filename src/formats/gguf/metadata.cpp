@@ -9,6 +9,8 @@
 namespace caravan::gguf {
 namespace {
 
+constexpr uint32_t max_list_depth = 8;
+
 /// By ValueType; 0 where the size varies.
 constexpr std::array<uint8_t, 13> value_sizes = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
@@ -18,6 +20,27 @@ ValueType read_value_type(Cursor& cursor, const std::string& key) {
     fail_damaged(cursor.source(), "the key {} has the unknown type {}", printable(key), type);
   }
   return static_cast<ValueType>(type);
+}
+
+void skip_values(Cursor& cursor, const std::string& key, ValueType type, uint64_t count,
+                 uint32_t depth = 1) {
+  if (type == ValueType::string) {
+    for (uint64_t i = 0; i < count; ++i) {
+      cursor.skip(cursor.count("bytes of text", max_string_size.count));
+    }
+  } else if (type == ValueType::array) {
+    if (depth == max_list_depth) {
+      fail_damaged(cursor.source(), "the key {} nests lists more than {} deep", printable(key),
+                   max_list_depth);
+    }
+    for (uint64_t i = 0; i < count; ++i) {
+      const ValueType inner = read_value_type(cursor, key);
+      skip_values(cursor, key, inner, cursor.count("values for one key", max_array_length),
+                  depth + 1);
+    }
+  } else {
+    cursor.skip(count * value_sizes.at(static_cast<size_t>(type)));
+  }
 }
 
 double read_number(Cursor& cursor, ValueType type) {
@@ -48,7 +71,7 @@ double shortest_decimal(float value) {
 Metadata::Metadata(std::shared_ptr<const ByteSource> file, Cursor& cursor, uint64_t count)
     : file_(std::move(file)) {
   for (uint64_t i = 0; i < count; ++i) {
-    const std::string key(cursor.string(max_name_length));
+    const std::string key(cursor.string(max_key_length));
     Place place{.type = read_value_type(cursor, key), .count = 1};
     place.is_array = place.type == ValueType::array;
     if (place.is_array) {
@@ -56,15 +79,8 @@ Metadata::Metadata(std::shared_ptr<const ByteSource> file, Cursor& cursor, uint6
       place.count = cursor.count("values for one key", max_array_length);
     }
     place.offset = cursor.position();
-    if (place.type == ValueType::array) {
-      fail_damaged(source(), "the key {} holds lists within a list", printable(key));
-    } else if (place.type == ValueType::string) {
-      for (uint64_t n = 0; n < place.count; ++n) {
-        cursor.skip(cursor.count("bytes of text", max_string_size.count));
-      }
-    } else {
-      cursor.skip(place.count * value_sizes.at(static_cast<size_t>(place.type)));
-    }
+    skip_values(cursor, key, place.type, place.count);
+    place.end = cursor.position();
     if (!places_.emplace(key, place).second) {
       fail_damaged(source(), "the key \"{}\" occurs twice", printable(key));
     }
@@ -76,9 +92,18 @@ void Metadata::each_value(const std::string& key, bool of_text, const Visit& vis
   const auto found = places_.find(key);
   if (found == places_.end()) return;
   const Place& place = found->second;
+  if (place.type == ValueType::array) {
+    fail_damaged(source(), "the key {} holds lists within a list", key);
+  }
   if (place.count > 0 && (place.type == ValueType::string) != of_text) {
     fail_damaged(source(), "the key {} holds {}", key,
                  of_text ? "numbers instead of text" : "text instead of numbers");
+  }
+  // Each text follows its length.
+  if (of_text &&
+      place.end - place.offset - place.count * sizeof(uint64_t) > max_string_size.count) {
+    fail_damaged(source(), "the key {} holds more than {} of text", key,
+                 to_string(max_string_size));
   }
   Cursor cursor(*file_, place.offset);
   for (uint64_t i = 0; i < place.count; ++i) visit(cursor, place.type);

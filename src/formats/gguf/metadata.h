@@ -14,9 +14,9 @@
 namespace caravan::gguf {
 
 inline constexpr uint64_t max_key_count = 1 << 14;
-inline constexpr uint64_t max_name_length = 1 << 10;  ///< Of a key or a tensor.
+inline constexpr uint64_t max_key_length = 1 << 10;
 inline constexpr uint64_t max_array_length = 1 << 22;
-inline constexpr Bytes max_string_size = mebibytes(64);
+inline constexpr Bytes max_string_size = mebibytes(64);  ///< Also of a list of them that is read.
 
 /// The format's own numbers for them.
 enum class ValueType : uint32_t {
@@ -45,6 +45,8 @@ class Metadata {
   const std::string& source() const { return file_->name(); }
   bool has(const std::string& key) const { return places_.contains(key); }
   bool is_array(const std::string& key) const { return has(key) && places_.at(key).is_array; }
+  /// How many values `key` has, without reading them.
+  uint64_t length(const std::string& key) const { return has(key) ? places_.at(key).count : 0; }
 
   /// Any type of number will do. An f32 gives the shortest decimal that rounds to it, which is
   /// nearly always the one in the model's config.json.
@@ -74,6 +76,7 @@ class Metadata {
     bool is_array;
     uint64_t count;
     uint64_t offset;
+    uint64_t end;
   };
 
   template <class Visit>

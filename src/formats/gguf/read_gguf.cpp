@@ -35,7 +35,7 @@ class Parts {
     const auto file = folder_.find(name);
     if (!file) {
       fail("{}: part {} of {} is missing. Download {} into the same folder.", given_.keys.source(),
-           index + 1, count_, printable(name, max_name_length));
+           index + 1, count_, printable(name, 1024));
     }
     Header part = read_header(file);
     if (part.keys.count("split.no") != index || part.keys.count("split.count") != count_) {

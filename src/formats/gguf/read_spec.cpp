@@ -52,6 +52,11 @@ class SpecReader {
       fail("{}: {} is false, so this model makes embeddings. Choose one that generates text.",
            keys_.source(), key("attention.causal"));
     }
+    for (const char* name : {"attention.max_alibi_bias", "attention.clamp_kqv"}) {
+      if (number(name, 0) == 0) continue;
+      fail("{}: {} is {}, which Caravan does not support. Choose another model.", keys_.source(),
+           key(name), number(name, 0));
+    }
     const auto has_rope = keys_.counts(key("attention.rope_pattern"));
     for (size_t layer = 0; layer < has_rope.size(); ++layer) {
       if ((has_rope[layer] != 0) == architecture_.has_rope(layer)) continue;

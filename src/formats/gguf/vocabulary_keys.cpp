@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "text/encoding/token_table.h"
+
 namespace caravan::gguf {
 namespace {
 
@@ -79,6 +81,10 @@ bool has_vocabulary(const Metadata& keys) {
 }
 
 Vocabulary read_vocabulary(const Metadata& keys) {
+  if (keys.length(tokens_key) > max_token_count) {
+    fail_damaged(keys.source(), "it has {} tokens where at most {} are allowed",
+                 keys.length(tokens_key), max_token_count);
+  }
   Vocabulary vocabulary{.source = keys.source(),
                         .tokens = keys.texts(tokens_key),
                         .scores = keys.floats(scores_key),

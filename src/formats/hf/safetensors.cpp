@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
-#include "base/json.h"
+#include "base/json_members.h"
 #include "base/utf8.h"
 #include "formats/file_kind.h"
 
@@ -15,7 +15,6 @@ namespace caravan {
 namespace {
 
 constexpr Bytes max_safetensors_header = mebibytes(16);
-constexpr size_t max_safetensors_tensors = 1 << 18;  // In all the shards of a model.
 constexpr size_t max_safetensors_dimensions = 8;
 constexpr size_t header_length_bytes = 8;
 
@@ -117,6 +116,10 @@ void check_extents(const ByteSource& file, uint64_t data_start, std::vector<Tens
       fail("{}: tensors \"{}\" and \"{}\" overlap. Download the file again.", file.name(),
            printable(last.name), printable(extent.name));
     }
+    if (extent.begin > last.end) {
+      fail("{}: the {} bytes before tensor \"{}\" belong to no tensor. Download the file again.",
+           file.name(), extent.begin - last.end, printable(extent.name));
+    }
     last = extent;
   }
   file.require(0, last.end);
@@ -139,26 +142,28 @@ bool is_safetensors(const ByteSource& file) {
 void read_safetensors(const std::shared_ptr<const ByteSource>& file, RawTensors& tensors) {
   const std::string text = read_header_text(*file);
   const uint64_t data_start = header_length_bytes + text.size();
-  const Json header = parse_json(text, file->name());
-  if (tensors.size() + header.size() > max_safetensors_tensors) {
-    fail("{} brings the model to {} tensors, but the limit is {}. Use a GGUF of this model.",
-         file->name(), tensors.size() + header.size(), max_safetensors_tensors);
-  }
   std::vector<TensorExtent> extents;
-  for (const auto& [name, value] : header.get_ref<const Json::object_t&>()) {
-    if (name == "__metadata__") continue;
+  for_each_json_member(text, file->name(), "", [&](const std::string& name, const Json& value) {
+    if (name == "__metadata__") return;
+    if (tensors.size() == max_safetensors_tensors) {
+      fail("{} brings the model past the limit of {} tensors. Use a GGUF of this model.",
+           file->name(), max_safetensors_tensors);
+    }
     const HeaderEntry entry(*file, name, value);
     RawTensor tensor{std::string(entry.type().name), entry.shape(), file};
     const std::vector<uint64_t> range = entry.offsets(tensor);
     const uint64_t end = checked_add(data_start, range[1], file->name());
     tensor.offset = data_start + range[0];
-    extents.push_back({tensor.offset, end, name});
     const auto [place, added] = tensors.emplace(name, std::move(tensor));
+    if (!added && place->second.file == file) {
+      fail("{} lists tensor \"{}\" twice. Download the file again.", file->name(), printable(name));
+    }
     if (!added) {
       fail("tensor \"{}\" is in both {} and {}. Keep the files of only one model in the folder.",
            printable(name), place->second.file->name(), file->name());
     }
-  }
+    extents.push_back({place->second.offset, end, place->first});
+  });
   check_extents(*file, data_start, std::move(extents));
 }
 

@@ -10,6 +10,9 @@
 
 namespace caravan {
 
+/// In all the shards of a model. Qwen3-235B-A22B in GPTQ has about 146,000.
+inline constexpr size_t max_safetensors_tensors = 160'000;
+
 /// A tensor as a safetensors header lists it. Its values lie row-major, wholly inside `file`.
 struct RawTensor {
   std::string dtype;  ///< As the header spells it: "BF16", "I32".

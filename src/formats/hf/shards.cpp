@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json_members.h"
 #include "base/utf8.h"
 #include "formats/part_name.h"
 
@@ -30,13 +30,21 @@ bool lists(const Folder& folder, std::string_view file) {
 std::map<std::string, std::string> read_shard_index(const Folder& folder) {
   const auto file = folder.find(shard_index_file);
   if (!file) return {};
-  const Json index = read_json(*file, max_shard_index);
-  const auto entries = index.find("weight_map");
-  if (entries == index.end() || !entries->is_object() || entries->empty() ||
-      !std::ranges::all_of(*entries, &Json::is_string)) {
+  const auto refuse = [&] {
     fail("{} has no \"weight_map\" from tensors to files. Download it again.", file->name());
-  }
-  return entries->get<std::map<std::string, std::string>>();
+  };
+  std::map<std::string, std::string> index;
+  const auto add = [&](const std::string& tensor, const Json& shard) {
+    if (!shard.is_string()) refuse();
+    index[tensor] = shard.get<std::string>();
+    if (index.size() > max_safetensors_tensors) {
+      fail("{} lists more than the limit of {} tensors. Use a GGUF of this model.", file->name(),
+           max_safetensors_tensors);
+    }
+  };
+  for_each_json_member(file->read_text(max_shard_index), file->name(), "weight_map", add);
+  if (index.empty()) refuse();
+  return index;
 }
 
 RawTensors read_indexed_shards(const Folder& folder,

@@ -12,7 +12,7 @@
 namespace caravan::mlc {
 namespace {
 
-constexpr Bytes max_index_size = mebibytes(32);
+constexpr Bytes max_index_size = mebibytes(2);
 
 struct IndexType {
   std::string_view name;

@@ -68,14 +68,17 @@ const KnownRanks& recognise_ranks(uint32_t count) {
   return found != known.end() ? *found : other;
 }
 
-// Visits the lines that are not empty, with their numbers.
+// Visits the lines that are not blank, with their numbers. Tokens are spelled without white space,
+// so any at a line's end is an editor's.
 void for_each_file_line(const ByteSource& file, FunctionRef<void(std::string_view, size_t)> visit) {
   const std::string text = file.read_text(max_tokenizer_file_size);
   std::string_view rest = text;
   for (size_t number = 1; !rest.empty(); ++number) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    if (line.ends_with('\r')) line.remove_suffix(1);
+    const auto is_line_end = [](char letter) { return letter == '\n' || letter == '\r'; };
+    std::string_view line(rest.begin(), std::ranges::find_if(rest, is_line_end));
+    rest.remove_prefix(line.size());
+    if (!rest.empty()) rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
+    while (line.ends_with(' ') || line.ends_with('\t')) line.remove_suffix(1);
     if (!line.empty()) visit(line, number);
   }
 }
@@ -105,6 +108,17 @@ void check_ranks_complete(uint32_t count, const TokenizerConfig& config,
   if (first_added <= count + 1) return;
   fail("{} is incomplete: it has {} tokens, but the added ones start at {}. Download it again.",
        source, count, first_added);
+}
+
+// Nor has merges.txt, but nearly every token beyond the 256 bytes is the result of a merge.
+void check_merges_complete(const TokenTable& tokens, uint32_t merges, const std::string& source) {
+  uint32_t ordinary = 0;
+  for (TokenId id = 0; id < tokens.size(); ++id) {
+    if (tokens.type(id) == TokenType::normal) ++ordinary;
+  }
+  if (ordinary <= 256 + 2 * merges) return;
+  fail("{} is incomplete: it has {} merges for {} tokens. Download it again.", source, merges,
+       ordinary);
 }
 
 void use_byte_level_steps(std::string_view pre_tokenizer, TokenizerDefinition& definition) {
@@ -164,9 +178,9 @@ TokenizerDefinition define_from_vocab_and_merges(const ByteSource& vocab, const 
                                                  const TokenizerConfig& config) {
   TokenizerDefinition definition(vocab.name());
   stream_vocab_json(vocab, definition);
-  definition.merges.emplace();
+  StringList& pairs = definition.merges.emplace().pairs;
   for_each_file_line(merges, [&](std::string_view line, size_t /*number*/) {
-    if (!line.starts_with("#version")) definition.merges->pairs.push_back(line);
+    if (!line.starts_with("#version")) add_merge(line, merges.name(), pairs);
   });
   use_steps_of_class(config, definition);
   // Each of those classes has this special token without being told.
@@ -174,6 +188,7 @@ TokenizerDefinition define_from_vocab_and_merges(const ByteSource& vocab, const 
     definition.add_token({*end, "<|endoftext|>"}, true);
   }
   apply_tokenizer_config(config, definition);
+  check_merges_complete(definition.tokens, pairs.size(), merges.name());
   return definition;
 }
 

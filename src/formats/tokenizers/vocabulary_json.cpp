@@ -22,8 +22,15 @@ class ByteSourceBuffer final : public std::streambuf {
  public:
   explicit ByteSourceBuffer(const ByteSource& file) : file_(file) {}
 
+  /// The parser has finished a value, and holds nothing of what came before.
+  void note_value() { value_start_ = offset_; }
+
  private:
   int_type underflow() override {
+    if (offset_ - value_start_ > max_tokenizer_json_string.count) {
+      fail("{} has a value longer than the limit of {}. Download it again.", file_.name(),
+           to_string(max_tokenizer_json_string));
+    }
     chunk_.resize(static_cast<size_t>(std::min(kibibytes(64).count, file_.size() - offset_)));
     if (chunk_.empty()) return traits_type::eof();
     file_.read(offset_, std::as_writable_bytes(std::span(chunk_)));
@@ -34,6 +41,7 @@ class ByteSourceBuffer final : public std::streambuf {
 
   const ByteSource& file_;
   uint64_t offset_ = 0;
+  uint64_t value_start_ = 0;
   std::string chunk_;
 };
 
@@ -44,9 +52,17 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
 
   VocabularyScanner(const ByteSource& file, bool root_is_vocabulary,
                     TokenizerDefinition& definition)
-      : file_(file), root_is_vocabulary_(root_is_vocabulary), definition_(definition) {}
+      : file_(file),
+        buffer_(file),
+        root_is_vocabulary_(root_is_vocabulary),
+        definition_(definition) {}
 
-  std::string take_rest() { return std::move(rest_); }
+  /// Returns all but the vocabulary and the merges.
+  std::string scan() {
+    std::istream stream(&buffer_);
+    Json::sax_parse(stream, this);
+    return std::move(rest_);
+  }
 
   bool null() override { return write("null"); }
   bool boolean(bool value) override { return write(value ? "true" : "false"); }
@@ -68,7 +84,7 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
     if (place_ == Place::merges) {
       const size_t space = value.find(' ');
       if (space != std::string::npos) value[space] = json_merge_separator;
-      if (!value.starts_with("#version")) definition_.merges->pairs.push_back(value);
+      if (!value.starts_with("#version")) take_merge(value);
       return true;
     }
     if (place_ != Place::merge_pair) return write(to_json_text(value));
@@ -77,6 +93,7 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
   }
 
   bool key(string_t& name) override {
+    buffer_.note_value();
     key_ = name;
     return place_ == Place::vocabulary || write(to_json_text(name) + ':');
   }
@@ -112,17 +129,19 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
   bool end_array() override {
     if (place_ != Place::merge_pair) return ascend(']');
     if (!pair_.empty()) pair_.pop_back();
-    definition_.merges->pairs.push_back(pair_);
+    take_merge(pair_);
     place_ = Place::merges;
     return true;
   }
 
   bool parse_error(size_t position, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
+                   const Json::exception& error) override {
     if (position > file_.size()) {
       fail("{} is incomplete: its JSON stops short. Download it again.", file_.name());
     }
-    fail("{} is not valid JSON at byte {}. Download it again.", file_.name(), position);
+    const std::string_view message = error.what();
+    fail("{} is not valid JSON: {}. Correct it or download it again.", file_.name(),
+         printable(message.substr(message.find("] ") + 2), 200));
   }
 
  private:
@@ -130,7 +149,13 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
     return path_.size() == 2 && path_[1] == "model" && key_ == name;
   }
 
+  void take_merge(std::string_view pair) {
+    buffer_.note_value();
+    add_merge(pair, file_.name(), definition_.merges->pairs);
+  }
+
   bool write(std::string_view text) {
+    buffer_.note_value();
     if (place_ == Place::vocabulary) {
       fail("{}: the id of the token \"{}\" is not a whole number. Download it again.", file_.name(),
            printable(key_));
@@ -166,6 +191,7 @@ class VocabularyScanner final : public nlohmann::json_sax<Json> {
   }
 
   const ByteSource& file_;
+  ByteSourceBuffer buffer_;
   bool root_is_vocabulary_;
   TokenizerDefinition& definition_;
   Place place_ = Place::elsewhere;
@@ -191,12 +217,7 @@ std::string scan_vocabulary_json(const ByteSource& file, bool root_is_vocabulary
   if (starts_with_utf16_mark(file)) {
     converted = memory_source(file.name(), file.read_text(max_tokenizer_json_size));
   }
-  const ByteSource& text = converted ? *converted : file;
-  ByteSourceBuffer buffer(text);
-  std::istream stream(&buffer);
-  VocabularyScanner scanner(text, root_is_vocabulary, definition);
-  Json::sax_parse(stream, &scanner);
-  return scanner.take_rest();
+  return VocabularyScanner(converted ? *converted : file, root_is_vocabulary, definition).scan();
 }
 
 }  // namespace

@@ -139,6 +139,9 @@ TEST(ReadGguf, NamesWhatItDoesNotSupport) {
   EXPECT_TRUE(is_refused(draft.with(".rope.scaling.type", "ntk").bytes(), {"\"ntk\"", "yarn"}));
   EXPECT_TRUE(is_refused(draft.with("general.type", "adapter").bytes(), {"\"adapter\""}));
   EXPECT_TRUE(is_refused(draft.with(".attention.causal", 0U).bytes(), {"embeddings"}));
+  EXPECT_TRUE(is_refused(draft.with(".attention.clamp_kqv", 8.0F).bytes(), {"clamp_kqv is 8"}));
+  EXPECT_TRUE(is_refused(draft.with(".attention.max_alibi_bias", 8.0F).bytes(), {"alibi"}));
+  EXPECT_TRUE(is_refused(draft.with(std::string(129, 'a'), vector_tensor({2})).bytes(), {"128"}));
   EXPECT_TRUE(is_refused(draft.with(".attention.value_length", 4U).bytes(), {"8", "4", "equal"}));
   EXPECT_TRUE(is_refused(draft.with("blk.0.attn_q.scale", vector_tensor({2})).bytes(),
                          {"blk.0.attn_q.scale"}));
@@ -172,13 +175,62 @@ TEST(ReadGguf, NamesTheKeyOrTensorThatContradictsTheRest) {
   EXPECT_TRUE(is_refused(draft.with(".rope.dimension_count", 4U).bytes(), {"turns 4"}));
   EXPECT_TRUE(
       is_refused(draft.with(".rope.scaling.type", "longrope").bytes(), {"rope_factors_long"}));
-  EXPECT_TRUE(is_refused(draft.with("general.alignment", 24U).bytes(), {"24", "power of two"}));
+  EXPECT_TRUE(is_refused(draft.with("general.alignment", 12U).bytes(), {"12", "multiple of 8"}));
   EXPECT_TRUE(
       is_refused(draft.with("rope_freqs.weight", vector_tensor({1})).bytes(), {"4 values"}));
   EXPECT_TRUE(is_refused(draft.with("blk.1.attn_qkv.weight", seeded_tensor(1, 95, 32)).bytes(),
                          {"blk.1.attn_qkv.weight", "95", "96"}));
   draft.keys.erase(".context_length");
   EXPECT_TRUE(is_refused(draft.bytes(), {"llama.context_length", "missing"}));
+}
+
+TEST(ReadGguf, TakesAnyAlignmentThatIsAMultipleOf8) {
+  for (const uint32_t alignment : {8U, 24U, 1000U}) {
+    const Draft draft = Draft{}.with("general.alignment", alignment);
+    std::string file = draft.bytes();
+    const uint64_t header_size = read_header(memory_source("", file)).size;
+    const std::string data = file.substr(round_up(header_size, default_alignment));
+    file.resize(header_size);
+    file.resize(round_up(header_size, alignment));
+    EXPECT_EQ(opened(file + data).tensors.at("token_embd.weight").values(),
+              draft.tensors.at("token_embd.weight").values());
+  }
+}
+
+TEST(ReadGguf, PassesOverListsWithinLists) {
+  // A list's values follow their type and their number: 9 is a list, 8 a text and 0 a byte.
+  const auto list_of = [](char type, char count) {
+    return std::string{type, 0, 0, 0, count, 0, 0, 0, 0, 0, 0, 0};
+  };
+  const auto keys_with = [](const std::string& list) {
+    HeaderWriter header;
+    header.list<uint8_t>("lists", ValueType::u8, std::string());
+    header.count("after", 7);
+    std::string file = header.bytes();
+    return read_header(memory_source("m", file.replace(file.find("lists") + 9, 12, list))).keys;
+  };
+  const Metadata keys =
+      keys_with(list_of(9, 2) + list_of(0, 3) + "abc" + list_of(8, 1) + std::string(8, '\0'));
+  EXPECT_EQ(keys.count("after"), 7U);
+  EXPECT_TRUE(fails_with([&] { keys.counts("lists"); }, {"lists within a list"}));
+
+  std::string deepest = list_of(0, 0);
+  for (int depth = 1; depth < 8; ++depth) deepest.insert(0, list_of(9, 1));
+  EXPECT_EQ(keys_with(deepest).count("after"), 7U);
+  EXPECT_TRUE(fails_with([&] { keys_with(list_of(9, 1) + deepest); }, {"more than 8 deep"}));
+}
+
+TEST(ReadGguf, RefusesAVocabularyBeyondTheLimitsBeforeReadingIt) {
+  const auto is_too_large = [](size_t count, size_t bytes, std::string_view phrase) {
+    const std::string token(bytes, 'a');
+    HeaderWriter header;
+    header.text("tokenizer.ggml.model", "gpt2");
+    header.list<std::string_view>("tokenizer.ggml.tokens", ValueType::string,
+                                  std::vector<std::string_view>(count, token));
+    return fails_with(opened(header.bytes()).read_tokenizer, {phrase});
+  };
+  EXPECT_TRUE(is_too_large(2'097'153, 0, "2097153 tokens where at most 2097152"));
+  EXPECT_TRUE(is_too_large(65, 1 << 20, "tokenizer.ggml.tokens holds more than 64.0 MiB"));
 }
 
 TEST(ReadGguf, EveryTruncationIsCalledIncomplete) {

@@ -46,6 +46,10 @@ TEST(Safetensors, RefusesHeadersThatContradictThemselves) {
       {R"("dtype":"F32","shape":[3],"data_offsets":[0,8])", "takes 12 bytes"},
       {R"("dtype":"F32","shape":[2],"data_offsets":[8,0])", "from byte 8 to 0"},
       {R"("dtype":"F32","shape":[1],"data_offsets":[0,4])", "accounts for only"},
+      {R"("dtype":"F32","shape":[1],"data_offsets":[4,8])", "4 bytes before tensor \"a\""},
+      {R"("dtype":"F32","shape":[1],"data_offsets":[0,4]},
+          "a":{"dtype":"F32","shape":[1],"data_offsets":[4,8])",
+       "\"a\" twice"},
       {R"("dtype":"F32","shape":[-2],"data_offsets":[0,8])", "\"shape\""},
       {R"("dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0])", "too large"},
       {R"("dtype":"F32","shape":[2],"data_offsets":[0])", "\"data_offsets\""},
@@ -64,6 +68,13 @@ TEST(Safetensors, RefusesHeadersThatContradictThemselves) {
 TEST(Safetensors, LimitsItsHeader) {
   const std::string file = safetensors_with_header("{}" + std::string(16 << 20, ' '), "");
   EXPECT_TRUE(fails_with([&] { raw_tensors_of(file); }, {"header", "limit is 16"}));
+}
+
+TEST(Safetensors, LimitsTheTensorsOfAllShards) {
+  RawTensors tensors;
+  for (size_t i = 0; i < 159'999; ++i) tensors[std::to_string(i)];
+  EXPECT_TRUE(fails_with([&] { read_safetensors(memory_source("m", two_tensor_file()), tensors); },
+                         {"m brings", "160000 tensors"}));
 }
 
 TEST(Safetensors, ADamagedByteGivesAnErrorOrTensorsInsideTheFile) {

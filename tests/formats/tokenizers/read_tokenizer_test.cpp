@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "formats/tokenizers/expected_files.h"
+#include "formats/tokenizers/size_limits.h"
 #include "support/expect_error.h"
 #include "support/spelled_tokens.h"
 
@@ -51,6 +52,39 @@ TEST(ReadTokenizer, RecognisesAFileByContentHoweverItWasSaved) {
                   testing::ElementsAre(3, 4, 2, 1));
     }
   }
+}
+
+TEST(ReadTokenizer, TakesMergesWithAnyLineEnds) {
+  for (const char* merges : {"#version: 0.2\ra b\rĠ ab", "#version: 0.2 \na b \n  \nĠ ab\t\r\n"}) {
+    const Tokenizer tokenizer =
+        read_tokenizer_from({{"vocab.json", tiny_vocab_json}, {"merges.txt", merges}});
+    EXPECT_THAT(tokenizer.encode("ab ab"), testing::ElementsAre(3, 4));
+  }
+}
+
+TEST(ReadTokenizer, NoticesThatMostMergesAreMissing) {
+  Json vocabulary = Json::parse(tiny_vocab_json);
+  for (int id = 5; id < 300; ++id) vocabulary[std::to_string(id)] = id;
+  for (const char* merges : {"", tiny_merges_txt}) {
+    EXPECT_TRUE(fails_with(
+        [&] {
+          read_tokenizer_from({{"vocab.json", vocabulary.dump()}, {"merges.txt", merges}});
+        },
+        {"merges.txt is incomplete", "300 tokens"}));
+  }
+}
+
+TEST(ReadTokenizer, StopsAtTheLimitsAndNamesTheLineOfASlip) {
+  const auto fails = [](const std::string& text, std::string_view phrase) {
+    return fails_with([&] { read_tokenizer_from({{"tokenizer.json", text}}); }, {phrase});
+  };
+  EXPECT_TRUE(fails("{\n\"model\": {},\n}", "line 3"));
+  EXPECT_TRUE(fails("{\"" + std::string(9 << 20, 'a'), "limit of 8.0 MiB"));
+
+  const std::string source = "merges.txt";
+  StringList pairs;
+  for (uint32_t i = 0; i < 4'194'304; ++i) add_merge("", source, pairs);
+  EXPECT_TRUE(fails_with([&] { add_merge("", source, pairs); }, {"4194304 merges"}));
 }
 
 TEST(ReadTokenizer, LeavesOtherFilesAlone) {
