@@ -114,6 +114,8 @@ void CachedRepository::save_commit(const std::string& commit) {
 }
 
 void CachedRepository::save_listing(const std::string& commit, const Listing& listing) {
+  // huggingface_hub calls a repository without this folder corrupt.
+  make_cache_folder(folder_ / "snapshots");
   save_cache_text(folder_ / "trees" / (commit + ".json"), format_saved_listing(listing));
 }
 

@@ -32,6 +32,11 @@ Number first_number(std::string_view text) {
   return number;
 }
 
+void wait_at_least(std::string_view seconds, HttpReply& reply) {
+  reply.retry_after =
+      std::max(reply.retry_after, std::chrono::seconds(first_number<uint32_t>(seconds)));
+}
+
 void read_header_line(std::string_view line, HttpReply& reply) {
   if (line.starts_with("HTTP/")) {
     reply = {.status = first_number<int>(line.substr(std::min(line.find(' '), line.size())))};
@@ -45,8 +50,14 @@ void read_header_line(std::string_view line, HttpReply& reply) {
     reply.link = value;
   } else if (name == "x-error-code") {
     reply.error_code = value;
-  } else if (name == "retry-after") {
-    reply.retry_after = std::chrono::seconds(first_number<uint32_t>(value));
+  } else if (name == "x-error-message") {
+    reply.error_message = value;
+  } else if (name == "retry-after" && !has_substring(value, " ")) {  // Seconds, not a date.
+    wait_at_least(value, reply);
+  } else if (name == "ratelimit" && reply.status == 429) {
+    // `"api";r=0;t=55` says that no request remains for 55 seconds.
+    const size_t time = value.find("t=", value.find("r=0"));
+    if (time != std::string_view::npos) wait_at_least(value.substr(time), reply);
   } else if (name == "content-range" && reply.status == 206) {
     reply.body_offset = {first_number<uint64_t>(value)};
   }
@@ -192,12 +203,13 @@ HttpReply HttpClient::get(const std::string& url, Bytes start, Receiver receiver
   return reply;
 }
 
-std::string escape_url_path(std::string_view path) {
+std::string escape_for_url(std::string_view text, std::string_view kept) {
   constexpr std::string_view plain =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~/";
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~";
   std::string escaped;
-  for (const char letter : path) {
-    if (plain.find(letter) != std::string_view::npos) {
+  for (const char letter : text) {
+    if (plain.find(letter) != std::string_view::npos ||
+        kept.find(letter) != std::string_view::npos) {
       escaped += letter;
     } else {
       escaped += fmt::format("%{:02X}", static_cast<unsigned char>(letter));

@@ -17,7 +17,8 @@ struct HttpReply {
   int status = 0;       ///< 0 if no answer came.
   std::string failure;  ///< Why the transfer broke off; empty if it did not.
   std::string link;
-  std::string error_code;  ///< The hub's X-Error-Code.
+  std::string error_code;     ///< The hub's X-Error-Code.
+  std::string error_message;  ///< Its X-Error-Message.
   std::chrono::seconds retry_after{};
   Bytes body_offset;  ///< Where in the file the body starts: 0 if a range was ignored.
 
@@ -48,8 +49,8 @@ class HttpClient {
   HubSeconds timeout_;
 };
 
-/// `path` with all that is special in a URL escaped, but for slashes.
-std::string escape_url_path(std::string_view path);
+/// `text` with all that is special in a URL escaped, but for the characters in `kept`.
+std::string escape_for_url(std::string_view text, std::string_view kept = {});
 
 /// The query ("?cursor=…") of the next page in a Link header; empty on the last page.
 std::string next_page_query(std::string_view link);

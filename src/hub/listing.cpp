@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json_members.h"
 #include "base/utf8.h"
 
 namespace caravan {
@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t max_repository_path_length = 1024;
 constexpr Bytes max_repository_file_size{uint64_t{1} << 44};
+constexpr size_t max_shard_count = 4096;
 constexpr int saved_listing_version = 1;
 
 bool is_hex_of_length(std::string_view text, size_t length) {
@@ -104,12 +105,21 @@ Listing parse_listing_page(std::string_view json, std::string_view source) {
   });
 }
 
-std::vector<std::string> parse_shard_names(std::string_view json, std::string_view source) {
-  return read_hub_json(json, source, [](const Json& index) {
-    std::set<std::string> names;
-    for (const Json& name : index.at("weight_map")) names.insert(name.get<std::string>());
-    return std::vector(names.begin(), names.end());
-  });
+std::vector<std::string> read_shard_names(const ByteSource& index) {
+  const auto refuse = [&] {
+    fail(
+        "{} has no \"weight_map\" from tensors to at most {} files. Use another copy of the model.",
+        index.name(), max_shard_count);
+  };
+  std::set<std::string> names;
+  const auto add = [&](const std::string& /*tensor*/, const Json& shard) {
+    if (!shard.is_string()) refuse();
+    names.insert(shard.get<std::string>());
+    if (names.size() > max_shard_count) refuse();
+  };
+  for_each_json_member(index.read_text(max_listing_size), index.name(), "weight_map", add);
+  if (names.empty()) refuse();
+  return {names.begin(), names.end()};
 }
 
 std::string format_saved_listing(const Listing& listing) {

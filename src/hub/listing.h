@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/byte_source.h"
 #include "base/units.h"
 
 namespace caravan {
@@ -35,7 +36,7 @@ std::string parse_commit(std::string_view json, std::string_view source);
 /// The files on one page of the hub's listing.
 Listing parse_listing_page(std::string_view json, std::string_view source);
 /// The names of the files that a `model.safetensors.index.json` refers to, sorted.
-std::vector<std::string> parse_shard_names(std::string_view json, std::string_view source);
+std::vector<std::string> read_shard_names(const ByteSource& index);
 
 /// A listing as huggingface_hub keeps it in its cache.
 std::string format_saved_listing(const Listing& listing);

@@ -12,8 +12,6 @@
 namespace caravan {
 namespace {
 
-constexpr Bytes max_shard_index_size = mebibytes(64);
-
 /// One call of `pull_model`.
 class Pull {
  public:
@@ -31,8 +29,10 @@ class Pull {
       if (path && (listing || !hub_is_available())) return *path;
     }
     if (settings_.offline) {
-      fail("{} is not complete in {}, and HF_HUB_OFFLINE forbids downloads. Unset it.",
-           name_.repository, settings_.cache.string());
+      fail(
+          "{} is not complete in {}, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE forbids downloads. "
+          "Unset it.",
+          name_.repository, settings_.cache.string());
     }
     return fetch_latest();
   }
@@ -49,8 +49,7 @@ class Pull {
     const Selection selection = select_files(listing, name_, options_.wanted);
     provide(selection.files);
     if (!selection.shard_index.empty()) {
-      const auto index = open_file(snapshot / selection.shard_index);
-      const auto shards = parse_shard_names(index->read_text(max_shard_index_size), index->name());
+      const auto shards = read_shard_names(*open_file(snapshot / selection.shard_index));
       provide(require_files(listing, shards, name_));
     }
     return selection.entry.empty() ? snapshot : snapshot / selection.entry;

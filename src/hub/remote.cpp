@@ -102,9 +102,8 @@ Listing RemoteRepository::list(const std::string& commit) {
 void RemoteRepository::download(const std::string& commit, PartialFile& part,
                                 const std::filesystem::path& final_path) {
   const std::string& path = part.listed().path;
-  const std::string url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository,
-                                      commit, escape_url_path(path));
-  const std::string subject = fmt::format("{} of {}", printable(path, 200), name_.repository);
+  const std::string url = file_url(commit, path);
+  const std::string subject = file_subject(path);
   for (int downloads = 0; downloads < max_downloads_of_a_file; ++downloads) {
     Retries retries(settings_, subject);
     Bytes furthest = part.size();
@@ -127,9 +126,8 @@ void RemoteRepository::download(const std::string& commit, PartialFile& part,
 void RemoteRepository::read(const std::string& commit, const std::string& path, Bytes start,
                             std::span<std::byte> out) {
   struct Enough {};
-  const std::string url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository,
-                                      commit, escape_url_path(path));
-  const std::string subject = fmt::format("{} of {}", printable(path, 200), name_.repository);
+  const std::string url = file_url(commit, path);
+  const std::string subject = file_subject(path);
   // A server that ignores the range sends what comes before it too.
   const auto take = [&](Bytes offset, std::span<const std::byte> piece) {
     if (offset > start || offset + Bytes{piece.size()} <= start) return;
@@ -153,7 +151,16 @@ void RemoteRepository::read(const std::string& commit, const std::string& path, 
 
 std::string RemoteRepository::revision_url() const {
   return fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, name_.repository,
-                     name_.revision);
+                     escape_for_url(name_.revision));
+}
+
+std::string RemoteRepository::file_url(const std::string& commit, const std::string& path) const {
+  return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository, commit,
+                     escape_for_url(path, "/"));
+}
+
+std::string RemoteRepository::file_subject(const std::string& path) const {
+  return fmt::format("{} of {}", printable(path, 200), name_.repository);
 }
 
 RemoteRepository::Page RemoteRepository::try_page(const std::string& url) {
@@ -208,6 +215,16 @@ void RemoteRepository::reject_refusal(const HttpReply& reply, const std::string&
   }
   if (reply.error_code == "RevisionNotFound") {
     fail("{} has no revision \"{}\". Check the address.", name_.repository, name_.revision);
+  }
+  // Such as that the token has expired, or that the repository was disabled. To one who sent no
+  // token, the hub says only that the password is wrong.
+  if (!reply.error_message.empty() && status != 404 &&
+      (status != 401 || !settings_.token.empty())) {
+    fail(
+        "{} refuses {} (HTTP {}): \"{}\". Check the spelling; if the model is private or gated, "
+        "{}.",
+        printable(settings_.endpoint), subject, status, printable(reply.error_message, 300),
+        token_advice);
   }
   // To strangers the hub gives the same answer for a private repository as for none.
   fail(

@@ -35,6 +35,9 @@ class RemoteRepository {
   };
 
   std::string revision_url() const;
+  std::string file_url(const std::string& commit, const std::string& path) const;
+  /// What to call a file in a message.
+  std::string file_subject(const std::string& path) const;
   Page try_page(const std::string& url);
   Page get_page(const std::string& url);
   HttpReply continue_download(const std::string& url, PartialFile& part);

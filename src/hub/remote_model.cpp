@@ -12,7 +12,6 @@ namespace {
 
 constexpr Bytes first_fetch = kibibytes(64);
 constexpr Bytes max_fetched_of_a_file = mebibytes(256);
-constexpr Bytes max_remote_index_size = mebibytes(64);
 
 struct RemoteCommit {
   RemoteCommit(const HubSettings& settings, const HubName& model)
@@ -115,8 +114,7 @@ std::optional<RemoteModel> open_remote_model(const HubName& name) {
   const auto folder = std::make_shared<RemoteFolder>(remote, selection.entry.substr(0, slash));
   folder->add(selection.files);
   if (!selection.shard_index.empty()) {
-    const auto index = folder->open(selection.shard_index);
-    const auto shards = parse_shard_names(index->read_text(max_remote_index_size), index->name());
+    const auto shards = read_shard_names(*folder->open(selection.shard_index));
     folder->add(require_files(listing, shards, name));
   }
   return RemoteModel{folder, selection.entry.substr(slash)};

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <iterator>
+#include <map>
 #include <optional>
 
 #include "base/error.h"
@@ -20,9 +21,10 @@ constexpr std::array description_names{
     "config.json",           "generation_config.json",  "quantize_config.json",
     "quant_config.json",     "mlc-chat-config.json",    "tokenizer.json",
     "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-    "chat_template.jinja",   "chat_template.json"};
+    "chat_template.jinja",   "chat_template.json",      "additional_chat_templates/tool_use.jinja"};
 /// What a tokenizer.json makes needless.
-constexpr std::array older_tokenizer_names{"tokenizer.model", "vocab.json", "merges.txt"};
+constexpr std::array older_tokenizer_names{"tokenizer.model", "tiktoken.model", "vocab.json",
+                                           "merges.txt"};
 
 template <class Predicate>
 Listing files_where(const Listing& listing, const Predicate& wanted) {
@@ -177,7 +179,8 @@ std::vector<std::string> gguf_models(const Listing& listing) {
   for (const RepositoryFile& file : listing) {
     const std::string lower = ascii_lower(file.path);
     if (!lower.ends_with(".gguf") || has_substring(lower, "mmproj") ||
-        lower.starts_with("imatrix") || lower.ends_with("imatrix.gguf")) {
+        has_substring("/" + lower, "/mtp-") || lower.starts_with("imatrix") ||
+        lower.ends_with("imatrix.gguf")) {
       continue;
     }
     const std::optional<GgufPart> part = as_gguf_part(file.path);
@@ -212,14 +215,16 @@ Selection select_files(const Listing& listing, const HubName& name, PullOptions:
 
 Listing require_files(const Listing& listing, const std::vector<std::string>& paths,
                       const HubName& name) {
+  std::map<std::string_view, const RepositoryFile*> listed;
+  for (const RepositoryFile& file : listing) listed.emplace(file.path, &file);
   Listing files;
   for (const std::string& path : paths) {
-    const auto found = std::ranges::find(listing, path, &RepositoryFile::path);
-    if (found == listing.end()) {
+    const auto found = listed.find(path);
+    if (found == listed.end()) {
       fail("{} lacks {}, a part of its model. Tell its owner, or use another copy.",
            name.repository, printable(path, 200));
     }
-    files.push_back(*found);
+    files.push_back(*found->second);
   }
   return files;
 }

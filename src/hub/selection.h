@@ -18,7 +18,7 @@ struct Selection {
 /// Chooses by names alone. Fails, listing the choices, if no model or more than one fits `name`.
 Selection select_files(const Listing& listing, const HubName& name, PullOptions::Wanted wanted);
 
-/// One path for each GGUF model: its first part. Projectors and importance matrices are none.
+/// One path for each GGUF model: its first part. Sidecars and importance matrices are none.
 std::vector<std::string> gguf_models(const Listing& listing);
 
 /// The entries for `paths`, in that order. Fails if one is not listed.

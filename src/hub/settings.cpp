@@ -30,6 +30,11 @@ class HubEnvironment {
     return {};
   }
 
+  bool flag(std::initializer_list<const char*> names) const {
+    const std::string value = ascii_lower(text(names));
+    return value == "1" || value == "on" || value == "yes" || value == "true";
+  }
+
   /// Expands "~/", which a unit file or a quoted assignment leaves as it is.
   std::filesystem::path path(std::initializer_list<const char*> names) const {
     const std::string value = text(names);
@@ -72,6 +77,7 @@ std::filesystem::path cache_setting(const HubEnvironment& environment) {
 }
 
 std::string token_setting(const HubEnvironment& environment) {
+  if (environment.flag({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return {};
   std::string source = "HF_TOKEN";
   std::string text = environment.text({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
   if (text.empty()) {
@@ -103,13 +109,11 @@ HubSeconds parse_timeout(std::string_view text) {
 
 HubSettings read_hub_settings(FunctionRef<const char*(const char*)> lookup) {
   const HubEnvironment environment(lookup);
-  const std::string offline = ascii_lower(environment.text({"HF_HUB_OFFLINE"}));
-  HubSettings settings{
-      .endpoint = endpoint_setting(environment),
-      .cache = cache_setting(environment),
-      .token = token_setting(environment),
-      .certificates = environment.path({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
-      .offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true"};
+  HubSettings settings{.endpoint = endpoint_setting(environment),
+                       .cache = cache_setting(environment),
+                       .token = token_setting(environment),
+                       .certificates = environment.path({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
+                       .offline = environment.flag({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})};
   if (const std::string timeout = environment.text({"HF_HUB_DOWNLOAD_TIMEOUT"}); !timeout.empty()) {
     settings.timeout = parse_timeout(timeout);
   }

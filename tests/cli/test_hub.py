@@ -161,6 +161,15 @@ def test_a_tag_fetches_every_part_of_one_gguf(hub: MockHub, user: User) -> None:
     assert "a-Q4_K_M.gguf" in user.fails("pull", f"{REPOSITORY}:Q5_K_M")
 
 
+def test_a_pull_request_is_a_revision_of_its_own(hub: MockHub, user: User) -> None:
+    hub.revision = "refs/pr/7"
+    user.succeeds("pull", f"{REPOSITORY}@refs/pr/7")
+    assert (user.folder / "refs/refs/pr/7").read_text() == hub.commit
+    hub.requests.clear()
+    user.succeeds("tokenize", "-m", f"hf.co/{REPOSITORY}/tree/refs%2Fpr%2F7", "-p", "hi")
+    assert hub.requests == []
+
+
 def test_tokenize_fetches_no_weights_and_pull_adds_only_them(hub: MockHub, user: User) -> None:
     user.succeeds(*TOKENIZE)
     assert user.snapshot() == DESCRIPTION
@@ -318,6 +327,13 @@ def test_a_passing_rate_limit_is_waited_out(hub: MockHub, user: User) -> None:
     assert user.snapshot() == MODEL
 
 
+def test_a_date_in_retry_after_is_not_taken_for_seconds(hub: MockHub, user: User) -> None:
+    busy = Reply(503, headers={"Retry-After": "Sat, 31 Oct 2015 07:28:00 GMT"})
+    hub.fault = on_weights(lambda reply: busy, times=1)
+    user.succeeds(*PULL)
+    assert user.snapshot() == MODEL
+
+
 def test_ctrl_c_leaves_a_part_that_the_next_pull_resumes(hub: MockHub, user: User) -> None:
     hub.fault = on_weights(lambda reply: replace(reply, stop_after=HALF, stall=True), times=1)
     user.set_timeout(1000)
@@ -335,6 +351,7 @@ def test_ctrl_c_leaves_a_part_that_the_next_pull_resumes(hub: MockHub, user: Use
 def test_a_model_larger_than_the_disk_is_refused_at_once(hub: MockHub, user: User) -> None:
     hub.fault = on_listing(f'"size": {len(WEIGHTS)}', f'"size": {2**44}')
     assert "needs 16.0 TiB" in user.fails(*PULL)
+    assert (user.folder / "snapshots").is_dir()  # Or huggingface_hub would call the cache corrupt.
     assert hub.downloads() == []
 
 
@@ -360,6 +377,8 @@ def test_a_failed_write_names_the_file_and_keeps_the_part(hub: MockHub, user: Us
         (Reply(401, headers={"X-Error-Code": "GatedRepo"}), ["is gated", "HF_TOKEN"]),
         (Reply(401, b"who are you?"), ["not found", "spelling", "HF_TOKEN"]),
         (Reply(429, headers={"Retry-After": "300"}), ["rate", "in 300 s"]),
+        (Reply(429, headers={"RateLimit": '"api";r=0;t=255'}), ["rate", "in 255 s"]),
+        (Reply(403, headers={"X-Error-Message": "It is disabled."}), ["403", "It is disabled."]),
         (Reply(200, b"<html>"), ["not valid JSON"]),
         (Reply(200, b'{"sha": "../../x"}'), ["no git hash"]),
     ],

@@ -29,6 +29,24 @@ TEST(HubName, ReadsWhatPeoplePaste) {
             (HubName{"a/b", "c/d.gguf"}));
 }
 
+TEST(HubName, ReadsRevisionsAndEscapesAsHuggingfaceHubDoes) {
+  const std::pair<const char*, HubName> cases[] = {
+      {"a/b@v1.0", {"a/b", "", "v1.0"}},
+      {"a/b@refs/pr/7:Q8_0", {"a/b", "Q8_0", "refs/pr/7"}},
+      {"hf://models/a/b@v1.0/config.json", {"a/b", "", "v1.0"}},
+      {"hf://a/b/c/d.gguf", {"a/b", "c/d.gguf"}},
+      {"hf://a/b@refs/pr/7/Q8_0", {"a/b", "Q8_0", "refs/pr/7"}},
+      {"https://huggingface.co/a/b/tree/refs%2Fpr%2F7", {"a/b", "", "refs/pr/7"}},
+      {"hf.co/a/b/blob/main/c%20%C3%A9%2B100%.gguf", {"a/b", "c é+100%.gguf"}},
+      {"https://huggingface.co/a/b.git", {"a/b", ""}},
+  };
+  for (const auto& [text, name] : cases) EXPECT_EQ(parse_hub_name(text), name) << text;
+  for (const char* text : {"a/b@", "a/b@c/d", "a/b@refs/pr/", "hf://datasets/a/b",
+                           "hf.co/a/b/tree/c%2F..%2F..", "hf.co/a/b/tree/%2Fc", "a/b@c%00"}) {
+    EXPECT_EQ(parse_hub_name(text), std::nullopt) << text;
+  }
+}
+
 TEST(HubName, LeavesPathsAndOtherSitesAlone) {
   for (const char* text :
        {"", "gpt2", "/a/b", "./a", "../a", "~/a", "a/", "a/b/", "a/b/c", "a/..", "a b/c", "a--b/c",

@@ -47,6 +47,11 @@ TEST(Selection, TakesOlderTokenizersAndFreelyNamedWeights) {
   EXPECT_EQ(paths_of(select_from(paths)), paths);
 }
 
+TEST(Selection, TakesAllThatATokenizerIsReadFrom) {
+  const Paths paths{"tiktoken.model", "additional_chat_templates/tool_use.jinja"};
+  EXPECT_EQ(paths_of(select_from(paths, "", Wanted::description)), paths);
+}
+
 TEST(Selection, LeavesShardsToTheIndex) {
   const std::string index = "model.safetensors.index.json";
   const Selection selection = select_from({"config.json", index, "model-1.safetensors"});
@@ -88,7 +93,7 @@ TEST(Selection, ATagIsAWholeWordInAnyCaseAndAnyListingOrder) {
 
 TEST(Selection, WithoutATagTakesTheUsualOrTheOnlyGguf) {
   EXPECT_EQ(select_from({"config.json", "m-Q8_0.gguf", "m-q4_k_m.gguf"}).entry, "m-q4_k_m.gguf");
-  EXPECT_EQ(select_from({"m.gguf", "mmproj-m.gguf", "imatrix.gguf"}).entry, "m.gguf");
+  EXPECT_EQ(select_from({"m.gguf", "mmproj-m.gguf", "mtp-m.gguf", "imatrix.gguf"}).entry, "m.gguf");
   EXPECT_TRUE(fails_with(
       [] {
         select_from({"m-Q8_0.gguf", "m-F16.gguf"});

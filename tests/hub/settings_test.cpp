@@ -34,6 +34,8 @@ TEST(HubSettings, TheTokenComesFromTheVariableOrElseTheFile) {
   const std::string file = home.write("huggingface/token", "\xEF\xBB\xBFhf_file\r\n");
   EXPECT_EQ(settings_from({{"XDG_CACHE_HOME", home.path()}, {"CARAVAN_CACHE", "/c"}}).token,
             "hf_file");
+  EXPECT_EQ(settings_from({{"HF_TOKEN_PATH", file}, {"HF_HUB_DISABLE_IMPLICIT_TOKEN", "1"}}).token,
+            "");
   EXPECT_EQ(settings_from({{"HF_TOKEN_PATH", file}}).token, "hf_file");
   EXPECT_EQ(settings_from({{"HF_TOKEN_PATH", file}, {"HF_TOKEN", " hf_set\n"}}).token, "hf_set");
 }
@@ -43,6 +45,7 @@ TEST(HubSettings, ReadsTheEndpointTheTimeoutAndOfflineMode) {
   EXPECT_EQ(settings_from({{"HF_ENDPOINT", "http://a/b/"}}).endpoint, "http://a/b");
   EXPECT_EQ(settings_from({{"HF_HUB_DOWNLOAD_TIMEOUT", "2.5"}}).timeout.count(), 2.5);
   EXPECT_TRUE(settings_from({{"HF_HUB_OFFLINE", "True"}}).offline);
+  EXPECT_TRUE(settings_from({{"TRANSFORMERS_OFFLINE", "1"}}).offline);
   EXPECT_FALSE(settings_from({{"HF_HUB_OFFLINE", "0"}}).offline);
 }
 

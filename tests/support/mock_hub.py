@@ -29,11 +29,15 @@ def content_hash(content: bytes) -> str:
 @dataclass
 class Request:
     method: str
-    path: str
+    raw_path: str
     query: str
     start: int
     authorization: str | None
     at_storage: bool  # Large files are redirected to a second server, as on the real hub.
+
+    @property
+    def path(self) -> str:
+        return unquote(self.raw_path)
 
 
 @dataclass
@@ -53,6 +57,7 @@ class MockHub:
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
+        self.revision = "main"
         self.fault: Fault = lambda request, reply: reply
         self.requests: list[Request] = []
         self.closed = threading.Event()
@@ -123,7 +128,7 @@ class MockHub:
             return self._file(request, request.path.split("/", 5)[5])
         if request.path.startswith(f"{api}/tree/"):
             return self._listing(request)
-        if request.path in (api, f"{api}/revision/main"):
+        if request.raw_path in (api, f"{api}/revision/{quote(self.revision, safe='')}"):
             names = [{"rfilename": path} for path in self.files]
             model = {"id": REPOSITORY, "sha": self.commit, "siblings": names}
             return Reply(body=json.dumps(model).encode())
@@ -133,7 +138,7 @@ class MockHub:
         url = urlsplit(http.path)
         start = int(http.headers.get("Range", "bytes=0-").removeprefix("bytes=").split("-")[0])
         token = http.headers.get("Authorization")
-        request = Request(http.command, unquote(url.path), url.query, start, token, at_storage)
+        request = Request(http.command, url.path, url.query, start, token, at_storage)
         self.requests.append(request)
         reply = self.fault(request, self._answer(request))
         http.send_response(reply.status)
