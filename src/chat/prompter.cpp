@@ -2,16 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include <ctime>
-
 #include "base/error.h"
+#include "engine/chat_turn.h"
 
 namespace caravan {
 
 Prompter::Prompter(Tokenizer tokenizer, ChatOptions options)
-    : tokenizer_(std::move(tokenizer)), options_(std::move(options)) {
-  const std::time_t now = std::time(nullptr);
-  ::localtime_r(&now, &options_.local_time);
+    : tokenizer_(std::move(tokenizer)), options_(dated_now(std::move(options))) {
   if (!options_.template_text && tokenizer_.settings().chat_template.empty()) {
     fail(
         "this model has no chat template, so it is probably not made for chat. Take its Instruct "

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "engine/chat_turn.h"
 #include "engine/service.h"
 
 namespace caravan {
@@ -26,7 +27,7 @@ Reply Speaker::reply(const ChatPrompt& prompt, GenerationRequest request,
   const Tokenizer& tokenizer = prompter_.tokenizer();
   request.prompt = prompt.tokens;
   request.show_special = prompter_.replies().needs_special_tokens(tokenizer, false);
-  std::ranges::copy(tokenizer.settings().chat_stops, std::back_inserter(request.stops));
+  stop_at_end_of_turn(request, tokenizer);
   check_request(request, engine_.context(), lexicon_.size());
 
   // A grammar shapes the reply from its first token, so it leaves no room to finish reasoning.

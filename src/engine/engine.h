@@ -51,7 +51,8 @@ class Engine {
   /// On nodes that are linked once and for all.
   Engine(const Checkpoint& checkpoint, Transport& transport, const EngineOptions& options);
 
-  /// A recovery changes all of it but its Program and Capacity.
+  /// A recovery changes all of it but its Program and Capacity, which loses only swap
+  /// space that has failed.
   const Plan& plan() const { return plan_; }
   const std::vector<NodeResources>& resources() const { return plan_.resources; }
   const Checkpoint& checkpoint() const { return checkpoint_; }

@@ -24,6 +24,7 @@ void check_prompt(std::span<const TokenId> prompt, uint32_t context, uint32_t vo
 
 void check_request(const GenerationRequest& request, uint32_t context, uint32_t vocabulary_size) {
   check_prompt(request.prompt, context, vocabulary_size);
+  check_named_tokens(request.sampling, vocabulary_size);
   const uint32_t asked = std::max(request.logprobs, request.prompt_logprobs).value_or(0);
   if (asked > max_alternatives) {
     fail("{} alternatives were asked for each token; the limit is {}. Ask for fewer.", asked,

@@ -183,11 +183,4 @@ void WeightLoader::load(const Plan& plan, Transport& transport, FunctionRef<Node
   for (uint32_t rank = 1; rank < node_count; ++rank) messenger.receive_as<bool>(rank_at(rank));
 }
 
-void load_weights(const Checkpoint& checkpoint, const Plan& plan, Node& own, Transport& transport,
-                  uint32_t threads, const LoadProgress& progress) {
-  WeightLoader(checkpoint, "", threads)
-      .load(
-          plan, transport, [&]() -> Node& { return own; }, progress);
-}
-
 }  // namespace caravan

@@ -38,8 +38,4 @@ class WeightLoader {
   std::unique_ptr<State> state_;
 };
 
-/// The same for a single plan.
-void load_weights(const Checkpoint& checkpoint, const Plan& plan, Node& own, Transport& transport,
-                  uint32_t threads, const LoadProgress& progress);
-
 }  // namespace caravan

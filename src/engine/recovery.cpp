@@ -2,6 +2,7 @@
 
 #include "engine/engine.h"
 #include "engine/planning.h"
+#include "node/page_mover.h"
 #include "os/interrupt.h"
 
 namespace caravan {
@@ -61,12 +62,17 @@ void Engine::note_loss(const Error& loss) {
   // At the start, such a failure is most likely a setting, which the user would rather put right.
   const bool under_way =
       has_loaded_ || last_loss_ || dynamic_cast<const MemoryRefused*>(&loss) != nullptr;
-  const bool lost =
-      loss.kind() == ErrorKind::node_lost || (under_way && is_nodes_own_failure(loss));
+  const bool swap_failed = has_loaded_ && plan_.capacity.swap_pages > 0 && is_swap_failure(loss);
+  const bool lost = swap_failed || loss.kind() == ErrorKind::node_lost ||
+                    (under_way && is_nodes_own_failure(loss));
   if (!lost || !cluster_.outlives_nodes()) throw;
   // A signal to the whole process group ends the other nodes too, which is no loss.
   throw_if_interrupted();
   last_loss_ = loss;
+  if (swap_failed) {
+    plan_.capacity.swap_pages = 0;
+    scheduler_.restart_without_swapping();
+  }
   // A node that dies of the work itself, and is restarted each time, must not hold the job for
   // ever.
   if (++losses_without_progress_ > max_losses_without_progress) {

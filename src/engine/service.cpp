@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "engine/service_request.h"
@@ -63,21 +62,19 @@ class Service::State {
     wake_.notify_one();
   }
 
-  void run() {
+  void run(const std::function<void()>& on_ready) {
     if (options_.reuse_prefixes) engine_.scheduler().reuse_prefixes();
     const RecoveryListener outer = engine_.recovery_listener();
     follow_recoveries(outer);
     note_plan();
-    std::thread ticker([this] { tick_during_recoveries(); });
     std::exception_ptr failure;
     try {
+      if (on_ready) on_ready();
       while (!drained()) take_turn();
     } catch (...) {
       failure = std::current_exception();
     }
     set_state(Phase::stopped, failure ? error_of(failure).what() : "");
-    set_engine_away(false);
-    ticker.join();
     engine_.recovery_listener() = outer;
     if (!failure) return;
     fail_all(failure);
@@ -117,7 +114,6 @@ class Service::State {
       broken_ = true;
       stepping_ = false;
       set_state(Phase::unavailable, error.what(), error.node());
-      set_engine_away(false);
       fail_all(std::current_exception());
     }
   }
@@ -135,7 +131,6 @@ class Service::State {
       reports_are_stale_ = true;
     }
     end_those_over();
-    keep_alive_if_due();
     if (!stepping_ && requests_.empty()) idle();
   }
 
@@ -233,57 +228,16 @@ class Service::State {
     RecoveryListener& listener = engine_.recovery_listener();
     listener.on_loss = [this, &outer](const Error& loss) {
       set_state(broken_ ? Phase::unavailable : Phase::recovering, loss.what(), loss.node());
-      set_engine_away(true);
       if (outer.on_loss) outer.on_loss(loss);
     };
     listener.on_waiting = [this, &outer](const Error& refusal, std::chrono::milliseconds at_most) {
       set_state(Phase::unavailable, refusal.what());
       if (outer.on_waiting) outer.on_waiting(refusal, at_most);
     };
-    // A node that comes back is given its share without any loss.
-    listener.on_loading = [this, &outer](Bytes done, Bytes total) {
-      set_engine_away(true);
-      if (outer.on_loading) outer.on_loading(done, total);
-    };
     listener.on_recovered = [this, &outer] {
-      set_engine_away(false);
       note_plan();
       if (outer.on_recovered) outer.on_recovered();
     };
-  }
-
-  // While the Engine's thread is away in a recovery, the requests are the ticker's.
-  void set_engine_away(bool away) {
-    const std::lock_guard lock(ticker_mutex_);
-    if (engine_away_ && !away) hold_up_all();
-    engine_away_ = away;
-    ticker_wake_.notify_one();
-  }
-
-  void hold_up_all() {
-    take_arrivals();
-    for (const auto& request : requests_) request->hold_up();
-  }
-
-  void tick_during_recoveries() {
-    std::unique_lock lock(ticker_mutex_);
-    const auto stopped = [&] {
-      const std::lock_guard status_lock(mutex_);
-      return status_.state == Phase::stopped;
-    };
-    while (true) {
-      ticker_wake_.wait(lock, [&] { return engine_away_ || stopped(); });
-      if (ticker_wake_.wait_for(lock, options_.keep_alive, stopped)) return;
-      if (!engine_away_) continue;
-      hold_up_all();
-      keep_alive_if_due();
-    }
-  }
-
-  void keep_alive_if_due() {
-    if (std::chrono::duration<double>(since_keep_alive_.seconds()) < options_.keep_alive) return;
-    since_keep_alive_.lap();
-    for (const auto& request : requests_) request->keep_alive();
   }
 
   Engine& engine_;
@@ -294,21 +248,16 @@ class Service::State {
   bool broken_ = false;    ///< The Engine has thrown, and must `recover`.
   bool stepping_ = false;  ///< Steps may be under way.
   bool reports_are_stale_ = true;
-  Stopwatch since_keep_alive_;
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   ServiceStatus status_;
   uint64_t last_id_ = 0;
   Requests arrived_;
-  /// Oldest first, so those that run lead. Whoever calls listeners reads it without the mutex, and
+  /// Oldest first, so those that run lead. The thread in `run` reads it without the mutex, and
   /// alone changes it.
   Requests requests_;
   TaskBatch batch_;
-
-  std::mutex ticker_mutex_;  ///< Taken before `mutex_`.
-  std::condition_variable ticker_wake_;
-  bool engine_away_ = false;
 };
 
 Service::Service(Engine& engine, std::optional<Tokenizer> tokenizer, const ServiceOptions& options)
@@ -326,7 +275,7 @@ Bytes Service::memory(const ModelSpec& spec, const EngineOptions& engine,
           options.queue_length * text_bytes + index_bytes_per_id * spec.vocabulary_size};
 }
 
-void Service::run() { state_->run(); }
+void Service::run(const std::function<void()>& on_ready) { state_->run(on_ready); }
 
 Admission Service::submit(GenerationRequest request, GenerationListener progress,
                           RequestListener<Generation> listener) {

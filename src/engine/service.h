@@ -13,7 +13,7 @@ namespace caravan {
 
 enum class RequestId : uint64_t {};
 
-/// Any may be empty. They are called on the Service's threads, one at a time, and must not block:
+/// Any may be empty. They are called on the thread in `Service::run`, and must not block:
 /// all requests wait meanwhile. They may call the Service. One that throws fails its own request.
 /// Each request that was taken ends in exactly one call of `on_done` or `on_error`, after which its
 /// listener is destroyed.
@@ -21,8 +21,6 @@ template <class Result>
 struct RequestListener {
   std::function<void(Result result)> on_done;
   std::function<void(const Error& error)> on_error;
-  /// Every `ServiceOptions::keep_alive` while a recovery holds the request up.
-  std::function<void()> on_keep_alive;
 };
 
 enum class Pooling { mean, last };
@@ -49,7 +47,6 @@ struct Admission {
 
 struct ServiceOptions {
   uint32_t queue_length = 256;  ///< Requests that may wait, beside `Capacity::sequences` that run.
-  std::chrono::milliseconds keep_alive = std::chrono::seconds(1);
   /// How often an idle Service looks after its nodes, and an unavailable one tries to recover.
   std::chrono::milliseconds tend_interval = std::chrono::milliseconds(250);
   bool reuse_prefixes = true;
@@ -111,8 +108,8 @@ class Service {
 
   /// Call it once, on the thread that loaded the Engine; until then the state is `loading`. Returns
   /// when `drain` or `stop` is through. If the Engine fails for good, it fails all requests and
-  /// throws that error.
-  void run();
+  /// throws that error. `on_ready` is called as soon as requests are taken.
+  void run(const std::function<void()>& on_ready = {});
 
   /// Both throw `ErrorKind::bad_input` for a request that can never run, as `check_prompt` does.
   Admission submit(GenerationRequest request, GenerationListener progress,

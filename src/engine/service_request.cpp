@@ -9,7 +9,7 @@ class TakenGeneration final : public ServiceRequest {
  public:
   TakenGeneration(GenerationRequest request, GenerationListener progress,
                   RequestListener<Generation> listener)
-      : ServiceRequest(std::move(listener.on_error), std::move(listener.on_keep_alive)),
+      : ServiceRequest(std::move(listener.on_error)),
         request_(std::move(request)),
         progress_(std::move(progress)),
         on_done_(std::move(listener.on_done)) {}
@@ -44,7 +44,7 @@ class TakenGeneration final : public ServiceRequest {
 class TakenEmbedding final : public ServiceRequest {
  public:
   TakenEmbedding(EmbeddingRequest request, RequestListener<PooledEmbedding> listener)
-      : ServiceRequest(std::move(listener.on_error), std::move(listener.on_keep_alive)),
+      : ServiceRequest(std::move(listener.on_error)),
         request_(std::move(request)),
         on_done_(std::move(listener.on_done)) {}
 
@@ -104,15 +104,6 @@ void ServiceRequest::start(const Tools& tools, TaskBatch& batch) {
 
 bool ServiceRequest::over() const {
   return cancelled || failure_ || (started() && (task_->done() || task_->failure));
-}
-
-void ServiceRequest::keep_alive() {
-  if (!on_keep_alive_ || held_up_at_ != outputs() || over()) return;
-  try {
-    on_keep_alive_();
-  } catch (...) {
-    failure_ = std::current_exception();
-  }
 }
 
 void ServiceRequest::end(TaskBatch& batch, ServiceCounters& counters) {

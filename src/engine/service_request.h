@@ -30,10 +30,6 @@ class ServiceRequest {
   bool over() const;
   void fail(std::exception_ptr failure) { failure_ = std::move(failure); }
 
-  /// A recovery holds it up, from now until its next output.
-  void hold_up() { held_up_at_ = outputs(); }
-  void keep_alive();
-
   /// Takes it out of the batch, and counts it. `tell` follows.
   void end(TaskBatch& batch, ServiceCounters& counters);
   /// Calls `on_done` or `on_error`.
@@ -43,8 +39,8 @@ class ServiceRequest {
   std::atomic<bool> cancelled = false;
 
  protected:
-  ServiceRequest(std::function<void(const Error&)> on_error, std::function<void()> on_keep_alive)
-      : on_error_(std::move(on_error)), on_keep_alive_(std::move(on_keep_alive)) {}
+  explicit ServiceRequest(std::function<void(const Error&)> on_error)
+      : on_error_(std::move(on_error)) {}
 
   virtual Task& make_task(const Tools& tools) = 0;
   /// Takes the result from the Task, if one was made, and counts its tokens.
@@ -52,13 +48,9 @@ class ServiceRequest {
   virtual void tell_result() = 0;
 
  private:
-  uint64_t outputs() const { return started() ? task_->outputs_taken : 0; }
-
   std::function<void(const Error&)> on_error_;
-  std::function<void()> on_keep_alive_;
   Task* task_ = nullptr;
   std::exception_ptr failure_;
-  std::optional<uint64_t> held_up_at_;
 };
 
 /// Any exception, as an Error.

@@ -68,7 +68,6 @@ bool TaskBatch::advance() {
   const auto take = [&](OutputOwner owner, const StepOutput& output) {
     Task* task = tasks_[static_cast<size_t>(owner.sequence)];
     if (task == nullptr) return;
-    ++task->outputs_taken;
     guarded(*task, owner.sequence,
             [&](OpenSequence /*sequence*/) { task->take(owner.position, output); });
   };

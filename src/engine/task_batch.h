@@ -37,7 +37,6 @@ class Task {
 
   /// What one of the above threw, or an UnsoundOutput.
   std::exception_ptr failure;
-  uint64_t outputs_taken = 0;
 };
 
 /// Runs Tasks side by side on an Engine: they join and leave between any two Steps. One that throws

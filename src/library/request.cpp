@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/utf8.h"
+#include "engine/chat_turn.h"
 #include "sample/setting_table.h"
 #include "text/chat_template.h"
 
@@ -19,11 +20,8 @@ std::vector<TokenId> encode_messages(const std::vector<ChatMessage>& messages,
     item["role"] = message.role;
     item["content"] = message.content;
   }
-  ChatOptions options;
-  const std::time_t now = std::time(nullptr);
-  ::localtime_r(&now, &options.local_time);
   const ChatRequest chat = parse_chat_request(to_json_text(list), "Request::messages");
-  return tokenizer.encode(render_chat(chat, tokenizer, options), {.add_special = false});
+  return tokenizer.encode(render_chat(chat, tokenizer, dated_now({})), {.add_special = false});
 }
 
 SamplerSettings sampling_of(const Request& request) {
@@ -49,7 +47,7 @@ GenerationRequest generation_request_of(const Request& request, const Tokenizer&
     generation.prompt = tokenizer.encode(request.prompt, {});
   } else {
     generation.prompt = encode_messages(request.messages, tokenizer);
-    std::ranges::copy(tokenizer.settings().chat_stops, std::back_inserter(generation.stops));
+    stop_at_end_of_turn(generation, tokenizer);
   }
   return generation;
 }

@@ -64,8 +64,6 @@ ServedJob::ServedJob(const std::string& name, const ModelOptions& options) {
     }
   });
   loaded.get();
-  // Requests are refused for the moment that `run` takes to begin.
-  while (service_->status().state == ServiceStatus::State::loading) std::this_thread::yield();
 }
 
 ServedJob::~ServedJob() {
@@ -88,11 +86,15 @@ void ServedJob::serve(const std::string& name, const ModelOptions& options) {
 
   Service service(engine, tokenizer_);
   service_ = &service;
-  loaded_.set_value();
+  bool was_ready = false;
   try {
-    service.run();
+    service.run([&] {
+      was_ready = true;
+      loaded_.set_value();
+    });
   } catch (...) {
-    // The requests of the moment have heard of it, and the status tells later ones.
+    // Otherwise the requests of the moment have heard of it, and the status tells later ones.
+    if (!was_ready) throw;
   }
   released_.get_future().wait();
 }

@@ -7,12 +7,22 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/error.h"
 #include "node/disk_room.h"
 #include "os/disk.h"
 #include "os/files.h"
 
 namespace caravan {
+namespace {
+
+// An error travels between nodes as text, so each that is about the file has these words.
+constexpr std::string_view swap_space_words = "swap space";
+
+}  // namespace
+
+bool is_swap_failure(const Error& error) {
+  return error.kind() == ErrorKind::bad_input &&
+         std::string_view(error.what()).find(swap_space_words) != std::string_view::npos;
+}
 
 PageMover::PageMover(const Assignment& assignment, PageStore& pages, const NodeOptions& options)
     : pages_(pages), folder_(options.cache_folder) {
@@ -28,11 +38,11 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
   if (folder_.empty()) {
     fail("--swap-space needs a cache folder on each node. Set CARAVAN_CACHE, or leave it out.");
   }
-  require_disk_room("swap space", size, options);
-  if (!make_folders(folder_)) fail_to_write(folder_);
+  require_disk_room(swap_space_words, size, options);
+  if (!make_folders(folder_)) fail_to_swap();
   std::string path = folder_ + "/swap-XXXXXX";
   file_ = Descriptor(::mkostemp(path.data(), O_CLOEXEC));
-  if (!file_) fail_to_write(path);
+  if (!file_) fail_to_swap();
   ::unlink(path.c_str());
   if (lives_in_memory(file_.number())) {
     fail(
@@ -42,8 +52,8 @@ void PageMover::open_swap_file(Bytes size, const NodeOptions& options) {
   }
   if (const int error = ::posix_fallocate(file_.number(), 0, static_cast<off_t>(size.count))) {
     errno = error;
-    fail("cannot take {} of swap space in {}: {}. Lower --swap-space, or free some of that disk.",
-         to_string(size), folder_, last_system_error());
+    fail("cannot take {} of {} in {}: {}. Lower --swap-space, or free some of that disk.",
+         to_string(size), swap_space_words, folder_, last_system_error());
   }
 }
 
@@ -81,8 +91,8 @@ void PageMover::swap(const PageMove& move) {
 }
 
 void PageMover::fail_to_swap() const {
-  fail("cannot use the swap file in {}: {}. Check that disk, or leave out --swap-space.", folder_,
-       last_system_error());
+  fail("cannot use the {} in {}: {}. Check that disk, or leave out --swap-space.", swap_space_words,
+       folder_, last_system_error());
 }
 
 }  // namespace caravan

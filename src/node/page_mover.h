@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend/page_store.h"
+#include "base/error.h"
 #include "node/options.h"
 #include "os/descriptor.h"
 #include "program/assignment.h"
@@ -31,5 +32,8 @@ class PageMover {
   std::string folder_;
   Descriptor file_;
 };
+
+/// Whether a PageMover threw it, on this node or another. The node's cache is then unusable.
+bool is_swap_failure(const Error& error);
 
 }  // namespace caravan

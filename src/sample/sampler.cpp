@@ -21,13 +21,7 @@ SamplerSettings checked_settings(SamplerSettings settings, uint32_t vocabulary_s
         "grammars, bad words, DRY's breakers and the like need the model's tokenizer, but it has "
         "none. Give one with --tokenizer.");
   }
-  const auto check = [&](const char* setting, TokenId token) {
-    if (token < vocabulary_size) return;
-    fail("{} names the token {}, but the model's ids end at {}. Remove it.", setting, token,
-         vocabulary_size - 1);
-  };
-  for (const TokenId token : settings.allowed) check("allowed_token_ids", token);
-  for (const LogitBias& bias : settings.biases) check("logit_bias", bias.token);
+  check_named_tokens(settings, vocabulary_size);
   if (settings.top_k >= vocabulary_size) settings.top_k = 0;
   if (settings.temperature <= 0) {
     settings.mirostat = 0;
@@ -38,6 +32,16 @@ SamplerSettings checked_settings(SamplerSettings settings, uint32_t vocabulary_s
 }
 
 }  // namespace
+
+void check_named_tokens(const SamplerSettings& settings, uint32_t vocabulary_size) {
+  const auto check = [&](const char* setting, TokenId token) {
+    if (token < vocabulary_size) return;
+    fail("{} names the token {}, but the model's ids end at {}. Remove it.", setting, token,
+         vocabulary_size - 1);
+  };
+  for (const TokenId token : settings.allowed) check("allowed_token_ids", token);
+  for (const LogitBias& bias : settings.biases) check("logit_bias", bias.token);
+}
 
 class Sampler::Chain {
  public:

@@ -11,6 +11,9 @@
 
 namespace caravan {
 
+/// Fails on a setting that names an id beyond the vocabulary.
+void check_named_tokens(const SamplerSettings& settings, uint32_t vocabulary_size);
+
 /// Chooses the tokens of one answer by Gumbel-max, with noise that depends only on the seed, the
 /// position and the token. Only `accept` changes what it will choose, so a token that is computed
 /// again is the same token. Equal logits go to the lower id.

@@ -24,7 +24,6 @@ class PagePool {
   void hold(uint32_t page);
   /// One holder fewer. With the last, the page is offered first, or last if it is worth keeping.
   void release(uint32_t page, bool keep);
-  void give_back(uint32_t page) { release(page, false); }
   /// No page is held or worth keeping.
   void clear();
 

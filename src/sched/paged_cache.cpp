@@ -115,6 +115,12 @@ void PagedCache::clear() {
   for (PagePool& pool : pools_) pool.clear();
 }
 
+void PagedCache::clear_and_stop_swapping() {
+  clear();
+  free_slots_.clear();
+  capacity_.swap_pages = 0;
+}
+
 void PagedCache::forget(Trail& trail) {
   free_slots(trail);
   for (PageTable& table : trail.tables) {

@@ -37,6 +37,8 @@ class PagedCache {
   void end(uint32_t index);
   /// The nodes have lost all pages.
   void clear();
+  /// The same, and their swap files for good.
+  void clear_and_stop_swapping();
 
   enum class Admission { admitted, no_room, better_later };
   /// Makes a trail resident, with as many as it can of its first `reusable` tokens computed. There

@@ -89,6 +89,11 @@ void Scheduler::restart() {
   cache_.clear();
 }
 
+void Scheduler::restart_without_swapping() {
+  restart();
+  cache_.clear_and_stop_swapping();
+}
+
 const Step* Scheduler::next(const StepLimits& limits) {
   // Moves that found no tokens to travel with go with these.
   if (!step_.tokens.empty()) step_.moves.clear();

@@ -76,6 +76,8 @@ class Scheduler {
   /// The nodes have lost their caches, and all Steps under way. Every open sequence is computed
   /// again, and the outputs that were not delivered are wanted again.
   void restart();
+  /// The same, and from now on a sequence that is pre-empted is computed again.
+  void restart_without_swapping();
 
   /// Of all open sequences, still to be scheduled.
   uint64_t tokens_waiting() const;

@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <filesystem>
 #include <future>
@@ -172,7 +171,6 @@ class Running {
   }
 
   Service service;
-  std::atomic<int> keep_alives = 0;
   std::function<void()> on_failure;
 
  private:
@@ -186,8 +184,7 @@ class Running {
                 [this, promise](const Error& e) {
                   if (on_failure) on_failure();
                   promise->set_exception(std::make_exception_ptr(e));
-                },
-                [this] { ++keep_alives; }}),
+                }}),
             std::move(future)};
   }
 
@@ -306,6 +303,21 @@ TEST(Service, SaysWhyItRefusesAndDrainsWhatItTook) {
   running.await([](const ServiceStatus& status) { return status.state == Phase::stopped; });
 }
 
+TEST(Service, TakesRequestsOnceItSaysThatItIsReady) {
+  Rig rig(for_many(1));
+  Service service(rig.engine, {});
+  GenerationRequest unknown_id = request_of(1, 1, 1);
+  unknown_id.sampling.allowed = {ids};
+  size_t tokens = 0;
+  service.run([&] {
+    EXPECT_TRUE(fails_with([&] { service.submit(unknown_id, {}, {}); }, {"allowed_token_ids"}));
+    const auto count = [&](const Generation& answer) { tokens = answer.tokens.size(); };
+    EXPECT_TRUE(service.submit(request_of(2, 5, 3), {}, {.on_done = count}).id);
+    service.drain();
+  });
+  EXPECT_EQ(tokens, 3U);
+}
+
 TEST(Service, AMeanEmbeddingIsTheMeanOfItsPrefixesLastOnes) {
   Rig rig(for_many(2), nodes(2));
   Running running(rig);
@@ -338,13 +350,11 @@ TEST(Service, F18WithoutAHomeForTheModelRequestsFailUntilTheNodeIsBack) {
   std::promise<void> observed;
   const std::shared_future<void> go_on = observed.get_future();
   rig.engine.recovery_listener().on_waiting = [&](auto&, auto) { go_on.wait(); };
-  const std::chrono::milliseconds often(1);
-  Running running(rig, {.keep_alive = often, .tend_interval = often});
+  Running running(rig, {.tend_interval = std::chrono::milliseconds(1)});
   running.on_failure = [&] { rig.cluster.pause(std::chrono::seconds(3)); };
 
   auto doomed = running.submit(request_of(4, 5, 150));
-  running.await(
-      [&](auto& now) { return now.state == Phase::unavailable && running.keep_alives > 1; });
+  running.await([&](auto& now) { return now.state == Phase::unavailable; });
   EXPECT_EQ(running.service.status().lost_nodes, std::vector{worker});
   EXPECT_EQ(running.submit(request_of(1, 1, 1)).admission.refusal, Rejection::unavailable);
   observed.set_value();

@@ -14,6 +14,7 @@
 #include "cli/reports/npy_file.h"
 #include "cli/reports/pace.h"
 #include "cli/terminal.h"
+#include "engine/chat_turn.h"
 #include "model/model.h"
 
 namespace caravan {
@@ -121,9 +122,7 @@ std::string add_prompt(const RunCommand& command, const ModelSpec& spec,
     if (request.prompt.empty() && tokenizer->settings().bos)
       request.prompt = {*tokenizer->settings().bos};
   }
-  if (command.prompt.uses_template()) {
-    std::ranges::copy(tokenizer->settings().chat_stops, std::back_inserter(request.stops));
-  }
+  if (command.prompt.uses_template()) stop_at_end_of_turn(request, *tokenizer);
   if (request.prompt.size() > command.total_tokens) {
     fail(
         "the prompt has {} tokens, but --total-tokens (or --steps) allows {} with the answer. "

@@ -127,9 +127,10 @@ void serve(const ServeOptions& options, const Output& /*output*/) {
   speculation.load();
   const DrainOnSignal draining(server);
   throw_if_interrupted();
-  print_note(fmt::format("ready after {:.2f} s: {} is at http://{}/v1", seconds,
-                         model.names.front(), server.address()));
-  service->run();
+  service->run([&] {
+    print_note(fmt::format("ready after {:.2f} s: {} is at http://{}/v1", seconds,
+                           model.names.front(), server.address()));
+  });
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <ctime>
 
 #include "base/utf8.h"
 #include "cli/job/prompt_length.h"
 #include "cli/job/text_file.h"
 #include "compat/escapes.h"
+#include "engine/chat_turn.h"
 #include "os/files.h"
 
 namespace caravan {
@@ -86,9 +86,7 @@ Prompt make_prompt(const PromptOptions& options, const Tokenizer& tokenizer,
     prompt.tokens = tokenizer.encode(prompt.text, options.encoding);
     return prompt;
   }
-  ChatOptions chat = chat_options_for(options.template_file);
-  const std::time_t now = std::time(nullptr);
-  ::localtime_r(&now, &chat.local_time);
+  const ChatOptions chat = dated_now(chat_options_for(options.template_file));
   const MarkedText rendered =
       render_chat(conversation(options, tokenizer, context), tokenizer, chat);
   if (context) refuse_vast_text(rendered.text, tokenizer, *context);
