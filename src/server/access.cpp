@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 
 namespace caravan {
@@ -51,9 +52,9 @@ std::vector<std::string> parse_api_keys(std::string_view text) {
 Access::Access(const AccessOptions& options, bool on_loopback)
     : checks_host_(on_loopback || !options.hosts.empty()) {
   for (const std::string& key : options.keys) keys_.push_back(digest_of(key));
-  for (const std::string& host : options.hosts) hosts_.push_back(without_port(lower_case(host)));
+  for (const std::string& host : options.hosts) hosts_.push_back(without_port(ascii_lower(host)));
   for (const std::string& origin : options.origins) {
-    origins_.push_back(lower_case(origin.substr(0, origin.find_last_not_of('/') + 1)));
+    origins_.push_back(ascii_lower(origin.substr(0, origin.find_last_not_of('/') + 1)));
   }
 }
 
@@ -72,11 +73,11 @@ void Access::check_host(const std::string& host) const {
 }
 
 void Access::check_browser(HttpCall& call) const {
-  const std::string host = lower_case(call.head().header("host").value_or(""));
+  const std::string host = ascii_lower(call.head().header("host").value_or(""));
   check_host(host);
   const std::optional<std::string_view> given = call.head().header("origin");
   if (!given) return;
-  const std::string origin = lower_case(*given);
+  const std::string origin = ascii_lower(*given);
   if (origin == "http://" + host || origin == "https://" + host) return;
   if (!is_listed(origins_, origin)) {
     throw HttpError(403, fmt::format("web pages of {} may not use this server. Start it with "
@@ -84,7 +85,7 @@ void Access::check_browser(HttpCall& call) const {
                                      printable(origin)));
   }
   call.add_header("Access-Control-Allow-Origin", *given);
-  call.add_header("Access-Control-Expose-Headers", "Retry-After");
+  call.add_header("Access-Control-Expose-Headers", "Retry-After, X-Unknown-Fields");
   call.add_header("Vary", "Origin");
   if (call.head().method != "OPTIONS") return;
   call.add_header("Access-Control-Allow-Methods", "GET, POST");
@@ -96,7 +97,7 @@ void Access::check_browser(HttpCall& call) const {
 bool Access::has_key(const HttpHead& head) const {
   constexpr std::string_view scheme = "bearer ";
   const std::string_view authorization = head.header("authorization").value_or("");
-  const bool is_bearer = lower_case(authorization.substr(0, scheme.size())) == scheme;
+  const bool is_bearer = ascii_lower(authorization.substr(0, scheme.size())) == scheme;
   bool known = keys_.empty();
   for (const std::string_view offered : {is_bearer ? authorization.substr(scheme.size()) : "",
                                          head.header("x-api-key").value_or("")}) {

@@ -35,7 +35,7 @@ std::string_view route_path(std::string_view path) {
 void require_method(HttpCall& call, std::string_view method) {
   const std::string& given = call.head().method;
   if (given == method || (given == "HEAD" && method == "GET")) return;
-  call.add_header("Allow", method);
+  call.add_header("Allow", method == "GET" ? "GET, HEAD" : method);
   throw HttpError(405, fmt::format("{} takes {}, not {}.", printable(call.head().path), method,
                                    printable(given)));
 }
@@ -48,7 +48,7 @@ Bytes server_memory(const HttpLimits& limits, uint32_t queue_length, uint32_t co
   // The most that was measured: in bodies of tiny messages, or of one endless word.
   constexpr uint64_t parsed_bytes_per_byte = 64;
   const uint64_t in_preparation =
-      limits.body.count + PreparationGates::small_places * HttpLimits::small_body.count;
+      limits.body.count + RequestMemory::small_places * HttpLimits::small_body.count;
   const uint64_t waiting_prompts = uint64_t{queue_length} * context * 2 * sizeof(TokenId);
   return Bytes{limits.connections * connection.count + parsed_bytes_per_byte * in_preparation +
                waiting_prompts} +
@@ -92,7 +92,7 @@ void Server::handle(HttpCall& call) {
                                      printable(call.head().path)));
   }
   require_method(call, route->method);
-  route->answer({call, model_, *service, metrics_, gates_});
+  route->answer({call, model_, *service, metrics_, memory_});
 }
 
 void Server::answer_health(HttpCall& call) const {

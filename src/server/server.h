@@ -53,7 +53,7 @@ class Server {
   HttpListener listener_;
   Access access_;
   Metrics metrics_;
-  PreparationGates gates_;
+  RequestMemory memory_;
   std::atomic<Service*> service_{nullptr};
   HttpServer http_;  ///< Last, as its threads use all the rest.
 };

@@ -52,7 +52,8 @@ def test_replies_are_checked_against_the_api_description(server: Served) -> None
 def test_models(server: Served) -> None:
     assert [one["id"] for one in server.get("/v1/models")["data"]] == ["tiny"]
     assert server.get("/v1/models/tiny")["max_model_len"] == CONTEXT
-    assert server.request("/v1/models/other").status == 404
+    assert server.get("/v1/models/t%69%6ey")["id"] == "tiny"
+    assert server.request("/v1/models/other%f").status == 404
 
 
 def test_f32_a_conversation_is_the_terminals(caravan: Caravan, model: Path, server: Served) -> None:
@@ -75,6 +76,8 @@ def test_f35_too_long_a_prompt_is_shortened_only_on_request(server: Served) -> N
     assert "200" in error["message"] and str(CONTEXT) in error["message"]
     cut = server.post(COMPLETIONS, prompt=prompt, truncate_prompt_tokens=9, **GREEDY)
     assert cut["choices"] == server.post(COMPLETIONS, prompt=prompt[-9:], **GREEDY)["choices"]
+    echo = {"prompt": "abcdef", "truncate_prompt_tokens": 2, "echo": True, "max_tokens": 0}
+    assert server.post(COMPLETIONS, **echo)["choices"][0]["text"] == "ef"
 
 
 def test_f38_earlier_prompts_change_nothing(caravan: Caravan, model: Path, server: Served) -> None:
@@ -99,6 +102,7 @@ def test_f39_f40_f41_lengths_and_usage(server: Served, field: str) -> None:
 
     *chunks, last, done = server.stream(CHAT, **request, stream_options={"include_usage": True})
     assert (last["choices"], last["usage"]["completion_tokens"], done) == ([], 3, "[DONE]")
+    assert all(one["usage"] is None for one in chunks)
     reasons = [choice["finish_reason"] for choice in streamed_choices(chunks)]
     assert reasons[-1] == "length" and not any(reasons[:-1])
     *chunks, done = server.stream(CHAT, **request)
@@ -133,6 +137,14 @@ def test_f44_text_parts_are_joined_and_images_refused(server: Served) -> None:
     )
     image = {"type": "image_url", "image_url": {"url": "data:,"}}
     assert "image_url" in server.refusal(CHAT, messages=user([*parts, image]))["message"]
+
+
+def test_a_developer_speaks_as_the_system(server: Served) -> None:
+    messages = [{"role": "developer", "content": "Rule"}, *user("Hi")]
+    tokens = server.post("/tokenize", messages=messages)["tokens"]
+    assert server.post("/detokenize", tokens=tokens)["content"].startswith(
+        "<|im_start|>system\nRule"
+    )
 
 
 def test_each_choice_of_each_prompt_is_a_request_of_its_own(server: Served) -> None:
@@ -258,6 +270,7 @@ def test_neutral_and_unknown_fields_pass(server: Served) -> None:
     extras = {"use_beam_search": False, "length_penalty": 1.0, "stop": None, "colour": "red"}
     reply = server.request(COMPLETIONS, {"prompt": "x", "model": "any", "user": "me", **extras})
     assert (reply.status, reply.headers["X-Unknown-Fields"]) == (200, "colour")
+    assert server.post(RESPONSES, input="x", truncation="auto", max_output_tokens=1)["output"]
 
 
 def test_metrics_and_cluster_count_the_work(server: Served) -> None:

@@ -45,7 +45,7 @@ def http_client(server: Served) -> Any:
         assert server.description, "the API description is missing"
         if response.is_error:
             server.description.check("ErrorResponse", json.loads(body))
-        elif response.headers["content-type"] != "text/event-stream":
+        elif not response.headers["content-type"].startswith("text/event-stream"):
             server.description.check(REPLY_SCHEMAS.get(path, "Model"), json.loads(body))
         else:
             assert path in (*EVENT_SCHEMAS, RESPONSES)

@@ -1,18 +1,19 @@
 """One request must neither end `caravan serve` nor take its memory."""
 
 import json
+import resource
 import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from caravan_program import Caravan
-from served import CHAT, COMPLETIONS, ENDLESS, Served, user
-from tiny_models import make_weights, write_model, write_safetensors
+from served import CHAT, COMPLETIONS, ENDLESS, RESPONSES, Served, user
+from tiny_models import make_weights, write_json, write_model, write_safetensors
 from workers import PATIENCE_S, Workers, wait_for
 
 DAMAGED = 200
@@ -100,6 +101,32 @@ def test_large_tools_are_refused_before_all_are_compiled(server: Served) -> None
     assert "states" in server.refusal(CHAT, tools=[*large, unreached], **request)["message"]
 
 
+def test_a_reply_holds_only_so_much(caravan: Caravan, tmp_path: Path) -> None:
+    wordy = write_model(tmp_path / "wordy", tokenizer=True, vocab_size=268, num_hidden_layers=1)
+    tokenizer = json.loads((wordy / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"]["w" * 4000] = 267
+    write_json(wordy / "tokenizer.json", tokenizer)
+    with Served(caravan, tmp_path / "log", "-m", wordy, "-c", 64, checked=False) as server:
+        endless = {**ENDLESS, "allowed_token_ids": [267]}
+        assert "16.0 MiB of text" in server.refusal(COMPLETIONS, **endless)["message"]
+        assert server.refusal(COMPLETIONS, prompt=[267] * 40, echo=True, n=128)["param"] == "echo"
+        scored = {**ENDLESS, "prompt": None, "input": "x", "top_logprobs": 64, "max_tokens": 1100}
+        assert "65536 log" in server.refusal(RESPONSES, **scored)["message"]
+
+
+def test_large_grammars_share_a_budget(caravan: Caravan, model: Path, tmp_path: Path) -> None:
+    # A state of 16 bytes for each letter: three of them are within 32 MiB, and four are not.
+    small = {"prompt": "x", "max_tokens": 1, "guided_grammar": 'root ::= "a"'}
+    large = {**small, "guided_grammar": "root ::=" + ' "a"{95000}' * 7}
+    with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--parallel", 1) as server:
+        with ExitStack() as held:
+            for waiting, request in enumerate([ENDLESS, large, large, large, small]):
+                held.enter_context(closing(server.send(COMPLETIONS, request)))
+                server.await_load(running=1, waiting=waiting)
+            assert server.request(COMPLETIONS, large).status == 429
+        wait_for(lambda: server.request(COMPLETIONS, large).status == 200, "the budget's return")
+
+
 def test_a_cache_of_ones_own_is_not_pretended(server: Served) -> None:
     assert "--no-prefix-cache" in server.refusal(COMPLETIONS, prompt="x", cache_salt="s")["message"]
 
@@ -125,9 +152,37 @@ def test_a_second_signal_of_either_kind_ends_a_drain(
             assert server.process.wait(PATIENCE_S) == -signal.SIGINT
 
 
+def break_disk(process_id: int) -> None:
+    """Writes fail from now on, but for a log's first lines."""
+    resource.prlimit(process_id, resource.RLIMIT_FSIZE, (4000, 4000))
+
+
+def test_a_failing_swap_file_costs_no_answer(
+    caravan: Caravan, model: Path, server: Served, tmp_path: Path
+) -> None:
+    options = ["-m", model, "-c", 128, "--cache-positions", 192, "--swap-space", "1M"]
+    with Served(caravan, tmp_path / "log", *options) as failing:
+        break_disk(failing.process.pid)
+        crowd = {**ENDLESS, "n": 4, "custom_token_bans": [DAMAGED]}
+        with closing(failing.send(COMPLETIONS, crowd)):
+            wait_for(lambda: failing.get("/cluster")["recoveries"] == 1, failing.log)
+            failing.await_load(running=4)
+        request = {"prompt": ["a", "b", "c", "d"], "max_tokens": 120}
+        assert choices_of(failing, **request) == choices_of(server, **request)
+        assert failing.get("/cluster")["recoveries"] == 1
+        assert "cannot use the swap space" in failing.log()
+
+
 @pytest.mark.parametrize("split", ["tensor", "pipeline"])
+@pytest.mark.parametrize("broken", ["", "coordinator", "worker"])
 def test_workers_swap_without_changing_an_answer(
-    caravan: Caravan, model: Path, server: Served, tmp_path: Path, workers: Workers, split: str
+    caravan: Caravan,
+    model: Path,
+    server: Served,
+    tmp_path: Path,
+    workers: Workers,
+    split: str,
+    broken: str,
 ) -> None:
     request: dict[str, Any] = {"prompt": ["a", "b", "c", "d"], "max_tokens": 120}
     worker = workers.start()
@@ -139,6 +194,8 @@ def test_workers_swap_without_changing_an_answer(
             status = cluster.get("/cluster")
             return bool(status["running"] + status["waiting"] == len(request["prompt"]))
 
+        if broken:
+            break_disk((worker if broken == "worker" else cluster).process.pid)
         # So small a model could finish one prompt before the next is queued.
         worker.freeze()
         answer = pool.submit(choices_of, cluster, **request)
@@ -146,6 +203,7 @@ def test_workers_swap_without_changing_an_answer(
         worker.thaw()
         assert answer.result() == choices_of(server, **request)
         assert cluster.get("/cluster")["swaps"] > 0
+        assert ("cannot use the swap space" in cluster.log()) == bool(broken)
 
 
 def test_a_draft_model_that_reads_prompts_in_turns_changes_no_answer(

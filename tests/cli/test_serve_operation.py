@@ -1,11 +1,15 @@
 """`caravan serve` under bad requests, slow clients, signals and lost nodes."""
 
+import email.utils
 import http.client
 import json
+import re
 import select
 import signal
 import socket
+import subprocess
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
@@ -14,7 +18,8 @@ from typing import Any
 
 import pytest
 from caravan_program import Caravan
-from served import CHAT, COMPLETIONS, ENDLESS, Reply, Served, read_reply, streamed_text, user
+from served import CHAT, COMPLETIONS, ENDLESS, Client, Reply, Served, read_reply
+from served import streamed_text, user
 from tiny_models import write_model
 from workers import PATIENCE_S, Workers, freeze, wait_for
 
@@ -58,6 +63,9 @@ def head(*headers: str) -> bytes:
         (head("Content-Length: 900000") + b" " * 900000, 413),
         (head("Transfer-Encoding: chunked") + (b"1000\r\n" + b" " * 4096 + b"\r\n") * 17, 413),
         (head("Content-Length: 2", "Content-Length: 3") + b"{}", 400),
+        (head("Transfer-Encoding: gzip") + b"{}", 400),
+        (head("Content-Length: 2", "Content-Encoding: gzip") + b"{}", 415),
+        (b"GET http://rebound.test/health HTTP/1.1\r\nHost: localhost\r\n\r\n", 403),
         (head("Content-Length: 2") + b"{]", 400),
         (head("Content-Length: 2") + b"[]", 400),
         (head("Content-Length: 60000") + b"[" * 60000, 400),
@@ -85,8 +93,26 @@ def test_one_connection_takes_continue_chunks_and_more(server: Served) -> None:
         for byte in head("Transfer-Encoding: chunked") + chunks:
             connection.sendall(bytes([byte]))
         assert reply_on(connection).json["usage"]["prompt_tokens"] == 2
-        connection.sendall(b"GET /health HTTP/1.1\r\n\r\nGET /health HTTP/1.0\r\n\r\n")
+        connection.sendall(b"\r\nGET http://localhost/health?x HTTP/1.1\r\n\r\n")
+        connection.sendall(b"GET /health HTTP/1.0\r\n\r\n")
         assert connection.makefile("rb").read().count(b"200 OK") == 2
+
+
+def test_answers_have_the_headers_of_rfc_9110(server: Served) -> None:
+    refused = server.request("/v1/models", {})
+    assert (refused.status, refused.headers["Allow"]) == (405, "GET, HEAD")
+    date = refused.headers["Date"]
+    assert email.utils.format_datetime(email.utils.parsedate_to_datetime(date), usegmt=True) == date
+    stream = read_reply(server.send(COMPLETIONS, {**SHORT, "stream": True}).getresponse())
+    assert stream.headers.get_content_charset() == "utf-8"
+
+
+def test_a_slow_sender_hears_its_refusal(server: Served) -> None:
+    with server.connect() as connection:
+        connection.sendall(head("Content-Length: 9000000"))
+        time.sleep(2.5)
+        connection.sendall(b" " * 9000000)
+        assert reply_on(connection).status == 413
 
 
 @pytest.mark.parametrize(
@@ -151,7 +177,9 @@ def test_large_bodies_share_a_budget(server: Served) -> None:
 
 def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path: Path) -> None:
     (tmp_path / "keys").write_text("# Ours, all\r\nfiled-1\r\n\r filed-2 \r\n", encoding="utf-16")
+    (tmp_path / "clé 3").write_text("filed-3\r\n", encoding="utf-8-sig")
     options = ["-m", model, "--api-key", "given", "--api-key-file", tmp_path / "keys"]
+    options += ["--api-key-file", tmp_path / "clé 3"]
     with Served(caravan, tmp_path / "log", *options) as keyed:
 
         def status(header: str, value: str) -> int:
@@ -160,7 +188,7 @@ def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path:
             ).status
 
         assert status("Authorization", "Bearer given") == status("X-API-Key", "filed-1") == 200
-        assert status("authorization", "bearer filed-2") == 200
+        assert status("authorization", "bearer filed-2") == status("X-API-Key", "filed-3") == 200
         for wrong in ("", "Bearer ", "Bearer give", "Bearer given2", "Basic given", "Bearer all"):
             assert status("Authorization", wrong) == 401
         assert keyed.request("/metrics").status == keyed.request("/cluster").status == 401
@@ -172,6 +200,22 @@ def test_keys_and_a_log_without_secrets(caravan: Caravan, model: Path, tmp_path:
             keyed.request("/v1/models", None, {"X-API-Key": k}).status for k in ("set", "x")
         ] == [200, 401]
     assert "holds no key" in caravan.error(2, "serve", "-m", model, "--api-key", "")
+
+
+def test_nobody_need_read_the_log(caravan: Caravan, model: Path) -> None:
+    line = caravan.line("serve", "-m", model, "-c", 64, "-t", 1, "--port", 0, "--api-key", "key")
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        try:
+            assert process.stdout
+            ready = next(text for text in process.stdout if text.startswith(b"ready after"))
+            process.stdout.close()
+            client = Client(int(re.findall(rb":(\d+)/v1", ready)[0]))
+            for _ in range(2):
+                assert client.request(COMPLETIONS, SHORT, {"X-API-Key": "key"}).status == 200
+            process.terminate()
+            assert process.wait(PATIENCE_S) == 0
+        finally:
+            process.kill()
 
 
 def test_swap_space_needs_its_unit(caravan: Caravan, model: Path) -> None:
@@ -189,7 +233,8 @@ def test_a_refusal_names_the_memory_for_requests(caravan: Caravan, model: Path) 
 
 def test_slow_clients_time_out(caravan: Caravan, model: Path, tmp_path: Path) -> None:
     options = ["-m", model, "-c", 64, "--timeout", 2]
-    with Served(caravan, tmp_path / "log", *options) as strict, ExitStack() as held:
+    with Served(caravan, tmp_path / "log", *options, ready=False) as strict, ExitStack() as held:
+        wait_for(lambda: "ready after" in strict.log(), strict.log)
         # No client's time runs before it has sent what it will.
         freeze(strict.process)
         silent, halting, deaf = [held.enter_context(strict.connect()) for _ in range(3)]
@@ -242,6 +287,21 @@ def test_a_drain_has_a_limit(caravan: Caravan, model: Path, tmp_path: Path) -> N
             stopping.process.send_signal(signal.SIGTERM)
             assert read_reply(endless.getresponse()).json["error"]["code"] == "stopping"
         assert stopping.process.wait(PATIENCE_S) == 0
+
+
+def test_clients_hear_of_the_end_after_a_long_step(
+    caravan: Caravan, model: Path, tmp_path: Path, workers: Workers
+) -> None:
+    worker = workers.start()
+    options = ["-m", model, "-c", 64, "--drain-timeout", 0, "--shares", "1,1", *workers.flags()]
+    with Served(caravan, tmp_path / "log", *options, "--peer-timeout", PATIENCE_S) as stopping:
+        with closing(stopping.send(COMPLETIONS, ENDLESS)) as endless:
+            stopping.await_load(running=1)
+            worker.freeze()
+            stopping.process.send_signal(signal.SIGTERM)
+            time.sleep(2.5)
+            worker.thaw()
+            assert read_reply(endless.getresponse()).json["error"]["code"] == "stopping"
 
 
 @contextmanager

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/mix.h"
 #include "base/utf8.h"
+#include "server/api/unread_fields.h"
 
 namespace caravan {
 namespace {
@@ -26,26 +27,14 @@ Json parse_body(std::string body) {
 
 }  // namespace
 
-void Gate::lock() {
-  std::unique_lock lock(mutex_);
-  freed_.wait(lock, [this] { return free_ > 0; });
-  --free_;
-}
-
-void Gate::unlock() {
-  const std::lock_guard lock(mutex_);
-  ++free_;
-  freed_.notify_one();
-}
-
 void ApiCall::read_request(FunctionRef<void(RequestFields&)> prepare) const {
   std::string text = http.read_body();
-  const std::lock_guard place(text.size() <= HttpLimits::small_body.count ? gates.small
-                                                                          : gates.large);
+  const std::lock_guard place(text.size() <= HttpLimits::small_body.count ? memory.small
+                                                                          : memory.large);
   const Json body = parse_body(std::move(text));
   RequestFields fields(body);
   prepare(fields);
-  if (const std::string unknown = fields.check_rest(); !unknown.empty()) {
+  if (const std::string unknown = check_unread_fields(fields); !unknown.empty()) {
     http.add_header("X-Unknown-Fields", unknown);
     http.note = fmt::format("unknown fields: {}; ", unknown);
   }

@@ -1,37 +1,13 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-
 #include "base/function_ref.h"
 #include "server/api/fields.h"
+#include "server/api/request_memory.h"
 #include "server/http/call.h"
 #include "server/metrics.h"
 #include "server/served_model.h"
 
 namespace caravan {
-
-/// Lets only so many threads in at once.
-class Gate {
- public:
-  explicit Gate(uint32_t places) : free_(places) {}
-
-  void lock();
-  void unlock();
-
- private:
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  uint32_t free_;
-};
-
-/// Parsed JSON, a rendered template and a grammar take many times a body's size, so only a few
-/// requests are prepared at once. Small ones never wait for large ones.
-struct PreparationGates {
-  static constexpr uint32_t small_places = 4;
-  Gate small{small_places};
-  Gate large{1};
-};
 
 /// All that a route of the API works with.
 struct ApiCall {
@@ -39,7 +15,7 @@ struct ApiCall {
   const ServedModel& model;
   Service& service;
   Metrics& metrics;
-  PreparationGates& gates;
+  RequestMemory& memory;
 
   /// Reads the body for `prepare`, which keeps what it needs, and then checks the other fields.
   void read_request(FunctionRef<void(RequestFields&)> prepare) const;

@@ -3,20 +3,13 @@
 #include <fmt/core.h>
 
 #include "os/stopwatch.h"
+#include "server/api/held_reply.h"
 
 namespace caravan {
 namespace {
 
-/// Tokens and alternatives. As JSON each takes up to some hundred bytes until it is sent.
+/// As JSON each takes up to some hundred bytes until it is sent.
 constexpr size_t max_held_scores = 1 << 18;
-
-size_t score_count(const std::vector<AnswerToken>& tokens) {
-  size_t count = 0;
-  for (const AnswerToken& token : tokens) {
-    if (token.log_probability) count += 1 + token.alternatives.size();
-  }
-  return count;
-}
 
 AnswerToken kept_token(const ScoredToken& token) {
   return {
@@ -53,14 +46,9 @@ struct Batch::Mailbox {
   void post_token(size_t index, std::vector<AnswerToken> Progress::*list,
                   const ScoredToken& token) {
     post(index, false, [&](Progress& progress) {
-      if (token.log_probability) held_scores += 1 + token.alternatives.size();
-      if (held_scores > max_held_scores) {
-        fail(
-            "the reply would hold more than {} log probabilities at once. Ask for fewer, or stream "
-            "it and read it as it comes.",
-            max_held_scores);
-      }
-      (progress.*list).push_back(kept_token(token));
+      AnswerToken kept = kept_token(token);
+      held.add(kept);
+      (progress.*list).push_back(std::move(kept));
     });
   }
 
@@ -69,17 +57,22 @@ struct Batch::Mailbox {
   Stopwatch watch;
   std::mutex mutex;
   std::map<size_t, Progress> news;
-  size_t held_scores = 0;
+  HeldReply held{max_held_scores, "stream it and read it as it comes"};
   std::optional<Error> failure;
   std::optional<double> first_token_seconds;
 };
 
-Batch::Batch(const ApiCall& call, size_t count, bool streamed, std::function<Request(size_t)> make)
+Batch::Batch(const ApiCall& call, size_t count, bool streamed, Bytes grammar_size,
+             std::function<Request(size_t)> make)
     : call_(call),
+      grammar_room_(call.memory.grammars),
       count_(count),
       make_(std::move(make)),
       mailbox_(std::make_shared<Mailbox>(streamed)),
       window_(count == 1 ? 1 : call.service.status().plan->capacity.sequences) {
+  if (!grammar_room_.grow_to(grammar_size)) {
+    throw HttpError(429, "too many large grammars are in use. Try again soon.");
+  }
   submit_more();
   collect();
 }
@@ -105,6 +98,7 @@ Admission Batch::submit(size_t index) {
   };
   listener.on_text = [box, index](std::string_view text) {
     box->post(index, box->streamed, [&](Progress& news) {
+      box->held.add_text(text.size());
       if (news.tokens.empty()) news.tokens.emplace_back();
       news.tokens.back().text += text;
     });
@@ -135,7 +129,8 @@ void Batch::collect() {
     const Progress& progress = current->second;
     if (!progress.ended() && progress.tokens.empty()) continue;
     if (mailbox_->streamed) {
-      mailbox_->held_scores -= score_count(progress.prompt) + score_count(progress.tokens);
+      mailbox_->held.remove(progress.prompt);
+      mailbox_->held.remove(progress.tokens);
     }
     news_.insert(mailbox_->news.extract(current));
   }

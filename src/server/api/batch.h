@@ -38,8 +38,10 @@ class Batch {
   using Request = std::variant<GenerationRequest, EmbeddingRequest>;
 
   /// Submits the first requests, and waits a moment for news, so that an early failure can still
-  /// have its own status. Throws a 429 or 503 if they are not taken.
-  Batch(const ApiCall& call, size_t count, bool streamed, std::function<Request(size_t)> make);
+  /// have its own status. Throws a 429 or 503 if they are not taken, or if there is no room for the
+  /// grammar that they share.
+  Batch(const ApiCall& call, size_t count, bool streamed, Bytes grammar_size,
+        std::function<Request(size_t)> make);
 
   /// Returns when all have ended. Throws the first failure, or ClientGone.
   void run(FunctionRef<void(size_t index, const Progress& progress)> on_progress);
@@ -61,6 +63,7 @@ class Batch {
   void collect();
 
   const ApiCall& call_;
+  SharedRoom::Claim grammar_room_;
   size_t count_;
   std::function<Request(size_t)> make_;
   std::shared_ptr<Mailbox> mailbox_;

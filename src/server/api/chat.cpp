@@ -4,6 +4,7 @@
 
 #include "server/api/choices.h"
 #include "server/api/conversation.h"
+#include "server/api/scores.h"
 
 namespace caravan {
 namespace {
@@ -26,7 +27,10 @@ class ChatChoice {
     if (!progress.prompt.empty()) prompt_scores_ = prompt_scores_json(progress.prompt, tokenizer_);
     for (const AnswerToken& token : progress.tokens) {
       add_pieces(reader_.read(token));
-      if (token.log_probability) scores_.push_back(token_scores_json(token, tokenizer_));
+      if (token.log_probability) {
+        if (!scores_.empty()) scores_ += ',';
+        scores_ += to_json_text(token_scores_json(token, tokenizer_));
+      }
       if (order_.streamed && !(message_.empty() && scores_.empty())) {
         reply_.send_part(index_, take_choice());
       }
@@ -63,14 +67,14 @@ class ChatChoice {
     message_["tool_calls"].push_back(std::move(call));
   }
 
-  Json take_choice() {
-    Json choice = {
-        {order_.streamed ? "delta" : "message", std::exchange(message_, Json::object())}};
+  ChoicePart take_choice() {
+    ChoicePart choice;
+    choice.members[order_.streamed ? "delta" : "message"] = std::exchange(message_, Json::object());
     if (order_.settings.logprobs) {
-      choice["logprobs"] = {{"content", std::exchange(scores_, Json::array())},
-                            {"refusal", nullptr}};
+      choice.logprobs = R"({"content":[)" + std::exchange(scores_, {}) + R"(],"refusal":null})";
     }
-    if (!prompt_scores_.is_null()) choice["prompt_logprobs"] = std::exchange(prompt_scores_, {});
+    if (!prompt_scores_.is_null())
+      choice.members["prompt_logprobs"] = std::exchange(prompt_scores_, {});
     return choice;
   }
 
@@ -90,7 +94,7 @@ class ChatChoice {
   ReplyReader reader_;
   uint32_t calls_ = 0;
   Json message_;
-  Json scores_ = Json::array();
+  std::string scores_;  ///< The elements of a JSON array.
   Json prompt_scores_;
 };
 
@@ -111,10 +115,7 @@ void answer_chat(const ApiCall& call) {
     order = read_generation(fields, call.model);
     order.settings.logprobs = logprobs;
     read_choices(fields, order);
-    Json chat;
-    for (const char* key : {"messages", "tools", "reasoning_effort"})
-      chat[key] = fields[key].json();
-    reading = prepare_conversation(std::move(chat), fields["messages"], fields, call, order);
+    reading = prepare_conversation(chat_members(fields), fields["messages"], fields, call, order);
   });
 
   Batch batch = order.start(call);

@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "base/utf8.h"
-
 namespace caravan {
 namespace {
 
@@ -31,11 +29,12 @@ Json timings_json(const Usage& usage) {
           {"predicted_per_second", rate(usage.decode_steps, usage.decode_seconds)}};
 }
 
-Json one_score_json(TokenScore score, const Tokenizer& tokenizer) {
-  const std::string bytes = tokenizer.bytes(score.token);
-  return {{"token", token_label(score.token, tokenizer)},
-          {"logprob", score.log_probability},
-          {"bytes", std::vector<uint8_t>(bytes.begin(), bytes.end())}};
+std::string choice_text(size_t index, ChoicePart choice) {
+  choice.members["index"] = index;
+  choice.members.emplace("finish_reason", nullptr);
+  std::string text = to_json_text(choice.members);
+  text.pop_back();
+  return fmt::format(R"({},"logprobs":{}}})", text, choice.logprobs);
 }
 
 }  // namespace
@@ -62,7 +61,10 @@ ChoiceReply::ChoiceReply(const ApiCall& call, const GenerationOrder& order, cons
 }
 
 std::string ChoiceReply::envelope(std::string_view choices, bool with_usage) const {
-  if (!with_usage) return fmt::format(R"({{{},"choices":[{}]}})", opening_, choices);
+  if (!with_usage) {
+    return fmt::format(R"({{{},"choices":[{}]{}}})", opening_, choices,
+                       order_.streams_usage ? R"(,"usage":null)" : "");
+  }
   return fmt::format(R"({{{},"choices":[{}],"usage":{},"timings":{}}})", opening_, choices,
                      to_json_text(usage_json(usage)), to_json_text(timings_json(usage)));
 }
@@ -84,59 +86,20 @@ void ChoiceReply::run(FunctionRef<void()> produce) {
   call_.http.finish_events();
 }
 
-void ChoiceReply::send_part(size_t index, Json choice) {
-  choice["index"] = index;
-  choice.emplace("logprobs", nullptr);
-  choice.emplace("finish_reason", nullptr);
-  call_.http.add_event(envelope(to_json_text(choice), false));
+void ChoiceReply::send_part(size_t index, ChoicePart choice) {
+  call_.http.add_event(envelope(choice_text(index, std::move(choice)), false));
 }
 
-void ChoiceReply::end_choice(size_t index, Json choice, const Generation& generation,
+void ChoiceReply::end_choice(size_t index, ChoicePart choice, const Generation& generation,
                              bool called_tools) {
   usage.add(generation, index % order_.choices == 0);
   const bool stopped = generation.finish == Generation::Finish::stop;
-  choice["finish_reason"] = !stopped ? "length" : called_tools ? "tool_calls" : "stop";
-  if (generation.stop_string) choice["stop_reason"] = *generation.stop_string;
-  if (order_.settings.hash_logits) choice["logits_hash"] = generation.logits_hash;
+  Json& members = choice.members;
+  members["finish_reason"] = !stopped ? "length" : called_tools ? "tool_calls" : "stop";
+  if (generation.stop_string) members["stop_reason"] = *generation.stop_string;
+  if (order_.settings.hash_logits) members["logits_hash"] = generation.logits_hash;
   if (order_.streamed) return send_part(index, std::move(choice));
-  choice["index"] = index;
-  choice.emplace("logprobs", nullptr);
-  whole_choices_[index] = to_json_text(choice);
-}
-
-std::string token_label(TokenId token, const Tokenizer& tokenizer) {
-  std::string bytes = tokenizer.bytes(token);
-  if (repair_utf8(bytes) == bytes) return bytes;
-  std::string label = "bytes:";
-  for (const char byte : bytes) label += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
-  return label;
-}
-
-Json token_scores_json(const AnswerToken& token, const Tokenizer& tokenizer) {
-  Json scores =
-      one_score_json({token.id.value_or(0), token.log_probability.value_or(0)}, tokenizer);
-  Json& alternatives = scores["top_logprobs"] = Json::array();
-  for (const TokenScore& other : token.alternatives) {
-    alternatives.push_back(one_score_json(other, tokenizer));
-  }
-  return scores;
-}
-
-Json prompt_scores_json(const std::vector<AnswerToken>& prompt, const Tokenizer& tokenizer) {
-  Json positions = Json::array();
-  for (const AnswerToken& token : prompt) {
-    Json scores;
-    const auto add = [&](TokenScore score, const Json& rank) {
-      scores.emplace(std::to_string(score.token),
-                     Json{{"logprob", score.log_probability},
-                          {"rank", rank},
-                          {"decoded_token", token_label(score.token, tokenizer)}});
-    };
-    for (const TokenScore& other : token.alternatives) add(other, scores.size() + 1);
-    if (token.id && token.log_probability) add({*token.id, *token.log_probability}, nullptr);
-    positions.push_back(std::move(scores));
-  }
-  return positions;
+  whole_choices_[index] = choice_text(index, std::move(choice));
 }
 
 }  // namespace caravan

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <string>
 #include <vector>
 
@@ -22,6 +24,12 @@ struct Usage {
   void add(const Generation& generation, bool with_prompt);
 };
 
+/// A choice, or what is new of it.
+struct ChoicePart {
+  Json members;
+  std::string logprobs = "null";  ///< As text, which takes a tenth of a Json's memory.
+};
+
 /// Sends choices as they come in a stream, or else gathers them into one reply.
 class ChoiceReply {
  public:
@@ -34,9 +42,9 @@ class ChoiceReply {
   void run(FunctionRef<void()> produce);
 
   /// Only in a stream.
-  void send_part(size_t index, Json choice);
+  void send_part(size_t index, ChoicePart choice);
   /// The last part of a streamed choice, or a whole one. Adds why it ended.
-  void end_choice(size_t index, Json choice, const Generation& generation, bool called_tools);
+  void end_choice(size_t index, ChoicePart choice, const Generation& generation, bool called_tools);
 
   Usage usage;
 
@@ -48,12 +56,5 @@ class ChoiceReply {
   std::string opening_;
   std::vector<std::string> whole_choices_;
 };
-
-/// A token with its log probability and alternatives, as chat and the Responses API give it.
-Json token_scores_json(const AnswerToken& token, const Tokenizer& tokenizer);
-/// vLLM's `prompt_logprobs`.
-Json prompt_scores_json(const std::vector<AnswerToken>& prompt, const Tokenizer& tokenizer);
-/// A token's text, or its bytes as `bytes:\xe2\x80` if they are no whole characters.
-std::string token_label(TokenId token, const Tokenizer& tokenizer);
 
 }  // namespace caravan

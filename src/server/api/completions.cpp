@@ -4,6 +4,8 @@
 #include <map>
 
 #include "server/api/choices.h"
+#include "server/api/held_reply.h"
+#include "server/api/scores.h"
 
 namespace caravan {
 namespace {
@@ -13,8 +15,8 @@ constexpr uint32_t default_completion_tokens = 16;
 struct CompletionOrder {
   GenerationOrder generation;
   bool echo = false;
-  bool lists_prompt_scores = false;                      ///< In vLLM's way.
-  std::vector<std::optional<std::string>> prompt_texts;  ///< With `echo`, of those given as text.
+  bool lists_prompt_scores = false;  ///< In vLLM's way.
+  std::vector<std::string> echoes;   ///< One for each prompt, with `echo`.
 };
 
 size_t count_characters(std::string_view text) {
@@ -45,9 +47,7 @@ class CompletionChoice {
 
  private:
   void echo(const std::vector<AnswerToken>& scored) {
-    const size_t prompt = index_ / order_.generation.choices;
-    const std::optional<std::string>& given = order_.prompt_texts[prompt];
-    text_ = given ? *given : tokenizer_.decode(order_.generation.prompts[prompt]);
+    text_ = order_.echoes[index_ / order_.generation.choices];
     for (const AnswerToken& token : scored) add_scores(token);
     offset_ = count_characters(text_);
   }
@@ -60,18 +60,17 @@ class CompletionChoice {
     }
     const std::string label = token_label(*token.id, tokenizer_);
     if (token.log_probability) alternatives.emplace(label, *token.log_probability);
-    Json& scores = choice_["logprobs"];
-    scores["tokens"].push_back(label);
-    scores["token_logprobs"].push_back(token.log_probability ? Json(*token.log_probability)
-                                                             : Json());
-    scores["top_logprobs"].push_back(std::move(alternatives));
-    scores["text_offset"].push_back(offset_);
+    scores_["tokens"].push_back(label);
+    scores_["token_logprobs"].push_back(token.log_probability ? Json(*token.log_probability)
+                                                              : Json());
+    scores_["top_logprobs"].push_back(std::move(alternatives));
+    scores_["text_offset"].push_back(offset_);
     if (!tokenizer_.is_control(*token.id)) offset_ += count_characters(tokenizer_.bytes(*token.id));
   }
 
-  Json take_choice() {
+  ChoicePart take_choice() {
     choice_["text"] = std::exchange(text_, {});
-    return std::exchange(choice_, {});
+    return {std::exchange(choice_, {}), to_json_text(std::exchange(scores_, {}))};
   }
 
   size_t index_;
@@ -79,10 +78,30 @@ class CompletionChoice {
   const CompletionOrder& order_;
   ChoiceReply& reply_;
   Json choice_;
+  Json scores_;
   std::string text_;
   size_t offset_ = 0;
   bool echoed_ = false;
 };
+
+std::vector<std::string> read_echoes(RequestFields& fields, const GenerationOrder& order,
+                                     const Tokenizer& tokenizer) {
+  const Json& given = fields["prompt"].json();
+  const bool may_be_cut = static_cast<bool>(fields["truncate_prompt_tokens"]);
+  std::vector<std::string> echoes;
+  uint64_t held_bytes = 0;
+  for (const std::vector<TokenId>& prompt : order.prompts) {
+    const Json& one = given.is_array() ? given[echoes.size()] : given;
+    echoes.push_back(one.is_string() && !may_be_cut ? one.get<std::string>()
+                                                    : tokenizer.decode(prompt));
+    held_bytes += echoes.back().size() * (order.streamed ? 1 : order.choices);
+    if (held_bytes > max_held_text.count) {
+      fields["echo"].refuse(fmt::format("would repeat more than {}. Send fewer prompts at once.",
+                                        to_string(max_held_text)));
+    }
+  }
+  return echoes;
+}
 
 CompletionOrder read_completion(RequestFields& fields, const ApiCall& call) {
   const Field prompt = fields["prompt"];
@@ -108,11 +127,7 @@ CompletionOrder read_completion(RequestFields& fields, const ApiCall& call) {
     fields["n"].refuse(fmt::format("and `prompt` come to {} choices, but may come to {}.",
                                    generation.count(), max_batch_requests));
   }
-  for (size_t i = 0; order.echo && i < generation.prompts.size(); ++i) {
-    const Json& one = prompt.json().is_array() ? prompt.json()[i] : prompt.json();
-    order.prompt_texts.emplace_back();
-    if (one.is_string()) order.prompt_texts.back() = one.get<std::string>();
-  }
+  if (order.echo) order.echoes = read_echoes(fields, generation, call.model.tokenizer);
   return order;
 }
 

@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <ctime>
-
+#include "engine/chat_turn.h"
 #include "server/api/tools.h"
 #include "text/reply/scanning.h"
 
@@ -26,9 +25,24 @@ void reopen_last_message(MarkedText& prompt, const ChatRequest& request, const F
   if (!prompt.literal.empty()) prompt.literal.back().end = std::min(prompt.literal.back().end, end);
 }
 
+// Most templates would drop such a message or refuse it, and the rest take the system for one.
+void call_developer_system(Json& messages) {
+  if (!messages.is_array()) return;
+  for (Json& message : messages) {
+    if (message.contains("role") && message["role"] == "developer") message["role"] = "system";
+  }
+}
+
 }  // namespace
 
+Json chat_members(RequestFields& fields) {
+  Json chat;
+  for (const char* key : {"messages", "tools", "reasoning_effort"}) chat[key] = fields[key].json();
+  return chat;
+}
+
 MarkedText render_conversation(Json chat, RequestFields& fields, const ServedModel& model) {
+  call_developer_system(chat["messages"]);
   for (const char* key : {"chat_template_kwargs", "add_generation_prompt", "documents"}) {
     chat[key] = fields[key].json();
   }
@@ -41,10 +55,7 @@ MarkedText render_conversation(Json chat, RequestFields& fields, const ServedMod
   const ChatRequest request = with_tool_instructions(
       parse_chat_request(to_json_text(std::exchange(chat, {})), "the request"), model.format);
 
-  ChatOptions options = model.chat;
-  const std::time_t now = std::time(nullptr);
-  ::localtime_r(&now, &options.local_time);
-  MarkedText prompt = render_chat(request, model.tokenizer, options);
+  MarkedText prompt = render_chat(request, model.tokenizer, dated_now(model.chat));
   if (reopen.flag(false)) reopen_last_message(prompt, request, reopen);
   return prompt;
 }
@@ -68,8 +79,7 @@ ReplyReading prepare_conversation(Json chat, const Field& source, RequestFields&
       reply_grammar(model.format, reading.start, tools, request.sampling.grammar);
   request.show_special |=
       model.format.needs_special_tokens(model.tokenizer, !reading.tools.empty());
-  for (const std::string& stop : model.tokenizer.settings().chat_stops)
-    request.stops.push_back(stop);
+  stop_at_end_of_turn(request, model.tokenizer);
   if (fields["reasoning_format"].choice({"auto", "deepseek", "none"}) == 2) {
     reading.start = ReplyStart::in_content;
   }

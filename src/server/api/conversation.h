@@ -17,8 +17,11 @@ struct ReplyReading {
   bool parallel_calls = true;
 };
 
-/// The prompt of a conversation, by the very steps of `caravan run --messages`. `chat` holds
-/// `messages` and perhaps `tools` and `reasoning_effort`; the rest comes from `fields`.
+/// A request's `messages`, `tools` and `reasoning_effort`, which the Responses API words otherwise.
+Json chat_members(RequestFields& fields);
+
+/// The prompt of a conversation, by the very steps of `caravan run --messages`. `chat` is like
+/// `chat_members`; the rest comes from `fields`.
 MarkedText render_conversation(Json chat, RequestFields& fields, const ServedModel& model);
 
 /// Gives `order` its prompt, and the stops and grammar that the model's format and tools need.
@@ -35,7 +38,6 @@ class ReplyReader {
   const ReplyPieces& finish();
 
   std::string new_call_id() const;
-  uint32_t calls() const { return calls_; }
   uint32_t reasoning_tokens() const { return reasoning_tokens_; }
 
  private:

@@ -62,7 +62,7 @@ void answer_embeddings(const ApiCall& call) {
   EmbeddingOrder order;
   call.read_request([&](RequestFields& fields) { order = read_embedding_order(fields, call); });
 
-  Batch batch(call, order.inputs.size(), false, [&](size_t index) {
+  Batch batch(call, order.inputs.size(), false, {}, [&](size_t index) {
     return EmbeddingRequest{order.inputs[index], order.pooling, false};
   });
   // As text at once: a Json takes more memory, and would print each float with 17 digits.

@@ -55,10 +55,6 @@ class RequestFields {
   /// Those that are given, and were not asked for.
   std::vector<Field> rest() const;
 
-  /// Throws a 400 for a field that other servers know, whose value would change the answer, and
-  /// which nothing has asked for. Returns the names that nobody knows, fit for a header.
-  std::string check_rest() const;
-
  private:
   Field body_;
   std::vector<std::string> asked_;

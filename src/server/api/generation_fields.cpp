@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "sample/grammar/network.h"
 #include "sample/setting_table.h"
 
 namespace caravan {
@@ -61,7 +62,9 @@ GenerationRequest GenerationOrder::request(size_t index) const {
 }
 
 Batch GenerationOrder::start(const ApiCall& call) const {
-  return {call, count(), streamed, [this](size_t index) { return request(index); }};
+  const std::optional<Grammar>& shape = settings.sampling.grammar;
+  const Bytes size{shape ? shape->network().nodes.size() * sizeof(grammar::Network::Node) : 0};
+  return {call, count(), streamed, size, [this](size_t index) { return request(index); }};
 }
 
 GenerationOrder read_generation(RequestFields& fields, const ServedModel& model) {
@@ -80,7 +83,7 @@ GenerationOrder read_generation(RequestFields& fields, const ServedModel& model)
 void read_choices(RequestFields& fields, GenerationOrder& order) {
   order.choices = fields.any_of({"n", "n_cmpl"}).integer(1, max_choices).value_or(1);
   if (const Field best_of = fields["best_of"];
-      best_of.integer(1, max_choices).value_or(1) > order.choices) {
+      best_of.integer(0, max_choices).value_or(1) > order.choices) {
     best_of.refuse("is not supported beyond `n`. Ask for `n` choices with `logprobs`.",
                    "unsupported_parameter");
   }

@@ -19,10 +19,7 @@ void check_spelled_count(const Field& field, size_t count) {
 std::vector<TokenId> tokenize_request(RequestFields& fields, const ServedModel& model) {
   const Field special = fields.any_of({"add_special_tokens", "add_special"});
   if (fields["messages"]) {
-    Json chat;
-    for (const char* key : {"messages", "tools", "reasoning_effort"})
-      chat[key] = fields[key].json();
-    return model.tokenizer.encode(render_conversation(std::move(chat), fields, model),
+    return model.tokenizer.encode(render_conversation(chat_members(fields), fields, model),
                                   {.add_special = special.flag(false)});
   }
   // vLLM says `prompt` and adds BOS; llama-server says `content` and does not.
@@ -75,8 +72,8 @@ void answer_models(const ApiCall& call) {
   constexpr std::string_view folder = "/models/";
   const std::string& path = call.http.head().path;
   const size_t start = path.find(folder);
-  std::string wanted = start == std::string::npos ? "" : path.substr(start + folder.size());
-  for (size_t at = 0; (at = wanted.find("%2F")) != std::string::npos;) wanted.replace(at, 3, "/");
+  const std::string wanted =
+      start == std::string::npos ? "" : percent_decoded(path.substr(start + folder.size()));
 
   Json models = Json::array();
   for (const std::string& name : call.model.names) {

@@ -25,7 +25,7 @@ Json& assistant_turn(Json& messages) {
 }
 
 void add_input_message(const Field& item, Json& messages) {
-  // Few templates know the developer, and those take the system for one.
+  // Both join the instructions, as many templates take only one system message.
   const std::string role = item["role"].text() == "developer" ? "system" : item["role"].text();
   if (!item["content"]) item["content"].expected("a string or an array of text parts");
   const std::string text = item_text(item["content"]);
@@ -119,7 +119,8 @@ ResponseOrder read_response_request(RequestFields& fields, const ApiCall& call) 
   const Field text = fields["text"];
   read_output_format(text["format"], text["format"]["schema"], settings.sampling);
   text["verbosity"].choice({"medium"});
-  fields["truncation"].choice({"disabled"});
+  // Either way, too long an input is refused.
+  fields["truncation"].choice({"disabled", "auto"});
   const auto alternatives = static_cast<uint32_t>(top.integer(0, max_alternatives).value_or(0));
   if (alternatives > 0) settings.logprobs = alternatives;
   for (const Field& extra : fields["include"].elements()) {

@@ -1,10 +1,14 @@
 #include <nlohmann/json.hpp>
 
-#include "server/api/choices.h"
+#include "server/api/held_reply.h"
 #include "server/api/response_request.h"
+#include "server/api/scores.h"
 
 namespace caravan {
 namespace {
+
+/// Even a stream ends with the whole Response, in which each takes a kilobyte of memory.
+constexpr size_t max_response_scores = 1 << 16;
 
 /// Builds a Response item by item, and in a stream tells of each change.
 class ResponseWriter {
@@ -22,6 +26,7 @@ class ResponseWriter {
 
   void add(const Progress& progress) {
     for (const AnswerToken& token : progress.tokens) {
+      held_.add(token);
       if (token.log_probability) scores_.push_back(token_scores_json(token, call_.model.tokenizer));
       for (const ReplyPiece& piece : reader_.read(token)) add_piece(piece);
     }
@@ -155,6 +160,7 @@ class ResponseWriter {
   const ApiCall& call_;
   const ResponseOrder& order_;
   ReplyReader reader_;
+  HeldReply held_{max_response_scores, "stream /v1/chat/completions"};
   Json response_;
   Json scores_ = Json::array();  ///< Of the tokens since the last piece.
   std::optional<Kind> open_;     ///< What the last item takes, until it is done.

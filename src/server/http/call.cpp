@@ -4,6 +4,8 @@
 
 #include <iterator>
 
+#include "base/ascii.h"
+
 namespace caravan {
 namespace {
 
@@ -19,9 +21,11 @@ HttpError too_slow() {
 }  // namespace
 
 HttpCall::HttpCall(ClientSocket& socket, std::string& input, HttpCommons& commons)
-    : socket_(socket), input_(input), commons_(commons), parser_(commons.limits.body) {}
-
-HttpCall::~HttpCall() { commons_.body_bytes -= drawn_bytes_; }
+    : socket_(socket),
+      input_(input),
+      commons_(commons),
+      parser_(commons.limits.body),
+      body_room_(commons.bodies) {}
 
 bool HttpCall::parse_some() {
   const size_t used = parser_.feed(input_);
@@ -34,7 +38,11 @@ ClientSocket::Clock::duration HttpCall::time_for(size_t bytes) const {
 }
 
 void HttpCall::read_head() {
-  if (input_.empty() && !socket_.receive(input_, socket_time() + time_for(0))) throw ClientGone();
+  const auto idle_until = socket_time() + time_for(0);
+  // Some clients add a line end to the body before.
+  while (input_.erase(0, input_.find_first_not_of("\r\n")).empty()) {
+    if (!socket_.receive(input_, idle_until)) throw ClientGone();
+  }
   const auto deadline = socket_time() + time_for(0);
   while (!parser_.has_head()) {
     if (!parse_some() && !socket_.receive(input_, deadline)) throw too_slow();
@@ -43,30 +51,25 @@ void HttpCall::read_head() {
 }
 
 std::string HttpCall::read_body() {
+  const std::string coding = ascii_lower(head_.header("content-encoding").value_or(""));
+  if (coding == "gzip" || coding == "deflate" || coding == "br" || coding == "zstd") {
+    add_header("Accept-Encoding", "identity");
+    throw HttpError(415, fmt::format("the body is compressed with {}. Send it as it is.", coding));
+  }
   if (!parser_.complete() && head_.http_1_1 &&
-      lower_case(head_.header("expect").value_or("")) == "100-continue") {
+      ascii_lower(head_.header("expect").value_or("")) == "100-continue") {
     send("HTTP/1.1 100 Continue\r\n\r\n");
   }
   const auto start = socket_time();
   while (!parser_.complete()) {
     if (parse_some()) {
-      draw_on_shared_bodies();
-    } else if (!socket_.receive(input_, start + time_for(parser_.body().size()))) {
-      throw too_slow();
+      // By what has arrived, not by what was announced: a slow sender holds only what it has sent.
+      if (body_room_.grow_to({parser_.body().size()})) continue;
+      throw HttpError(429, "too many large requests are under way. Try again soon.");
     }
+    if (!socket_.receive(input_, start + time_for(parser_.body().size()))) throw too_slow();
   }
   return std::move(parser_.body());
-}
-
-// By what has arrived, not by what was announced: a slow sender holds only what it has sent.
-void HttpCall::draw_on_shared_bodies() {
-  const uint64_t held = HttpLimits::small_body.count + drawn_bytes_;
-  if (parser_.body().size() <= held) return;
-  const uint64_t more = parser_.body().size() - held;
-  drawn_bytes_ += more;
-  if ((commons_.body_bytes += more) > commons_.limits.shared_bodies().count) {
-    throw HttpError(429, "too many large requests are under way. Try again soon.");
-  }
 }
 
 void HttpCall::add_header(std::string_view name, std::string_view value) {
@@ -105,7 +108,8 @@ void HttpCall::start_events() {
   add_header("Cache-Control", "no-cache");
   add_header("X-Accel-Buffering", "no");  // Or nginx would hold the events back.
   if (head_.http_1_1) add_header("Transfer-Encoding", "chunked");
-  send(start_answer(200, "text/event-stream") + "\r\n");
+  // Events are always UTF-8, but some clients read any text without a charset as Latin-1.
+  send(start_answer(200, "text/event-stream; charset=utf-8") + "\r\n");
 }
 
 void HttpCall::add_event(std::string_view data, std::string_view name) {

@@ -7,13 +7,14 @@
 #include "server/http/client_socket.h"
 #include "server/http/message.h"
 #include "server/http/request_parser.h"
+#include "server/http/shared_room.h"
 
 namespace caravan {
 
 /// What the connections of one server share.
 struct HttpCommons {
   HttpLimits limits;
-  std::atomic<uint64_t> body_bytes{0};  ///< Drawn on `HttpLimits::shared_bodies`.
+  SharedRoom bodies{limits.shared_bodies(), HttpLimits::small_body};
   std::atomic<bool> draining{false};
 };
 
@@ -25,7 +26,6 @@ class HttpCall {
   HttpCall(ClientSocket& socket, std::string& input, HttpCommons& commons);
   HttpCall(const HttpCall&) = delete;
   HttpCall& operator=(const HttpCall&) = delete;
-  ~HttpCall();
 
   /// First of all. Throws ClientGone if no request comes.
   void read_head();
@@ -58,7 +58,6 @@ class HttpCall {
 
  private:
   bool parse_some();
-  void draw_on_shared_bodies();
   std::string start_answer(int status, std::string_view content_type);
   ClientSocket::Clock::duration time_for(size_t bytes) const;
   void send(std::string_view bytes);
@@ -68,7 +67,7 @@ class HttpCall {
   HttpCommons& commons_;
   RequestParser parser_;
   HttpHead head_;
-  uint64_t drawn_bytes_ = 0;
+  SharedRoom::Claim body_room_;
   std::string extra_headers_;
   std::string events_;
   std::string chunk_;

@@ -13,7 +13,7 @@
 namespace caravan {
 namespace {
 
-constexpr int socket_buffer_bytes = 32 << 10;
+constexpr int most_unsent_bytes = 32 << 10;
 constexpr size_t receive_bytes = 8 << 10;
 
 bool poll_until(std::span<pollfd> watched, ClientSocket::Clock::time_point deadline) {
@@ -33,9 +33,10 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 ClientSocket::ClientSocket(Descriptor socket) : socket_(std::move(socket)) {
   const int on = 1;
   ::setsockopt(socket_.number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  // Left alone, the kernel would keep megabytes for a client that does not read.
-  ::setsockopt(socket_.number(), SOL_SOCKET, SO_SNDBUF, &socket_buffer_bytes,
-               sizeof socket_buffer_bytes);
+  // Left alone, the kernel would keep megabytes for a client that does not read. A small SO_SNDBUF
+  // would leave one segment in flight on loopback, and each would wait for a delayed ACK.
+  ::setsockopt(socket_.number(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent_bytes,
+               sizeof most_unsent_bytes);
 }
 
 bool ClientSocket::wait_for(short events, Clock::time_point deadline) const {

@@ -34,6 +34,7 @@ HttpServer::HttpServer(Descriptor listener, const HttpLimits& limits, HttpHooks 
       }) {}
 
 HttpServer::~HttpServer() {
+  closing_ = true;
   drain({});
   acceptor_.join();
 }
@@ -54,6 +55,8 @@ void HttpServer::accept_until_drained() {
   wait_for_calls(
       [&] { return Clock::now() - start >= std::chrono::milliseconds(drain_milliseconds_); });
   if (hooks_.on_drained) hooks_.on_drained();
+  // The calls hear of their end only after the Step under way, which may take minutes.
+  wait_for_calls([&] { return closing_.load(); });
   const Clock::time_point last_words = Clock::now() + linger_time;
   wait_for_calls([&] { return Clock::now() >= last_words; });
   for (const Connection& connection : connections_) connection.socket.hang_up();
@@ -146,7 +149,9 @@ void HttpServer::set_idle(Connection& connection, bool idle) {
 void HttpServer::serve(Connection& connection) {
   try {
     for (std::string input; serve_call(connection, input);) set_idle(connection, true);
-    connection.socket.linger(Clock::now() + linger_time);
+    // Many clients read a refusal only when they have sent all, however slow their link.
+    set_idle(connection, true);
+    connection.socket.linger(Clock::now() + commons_.limits.timeout);
   } catch (...) {
     // The client has left, or memory is too short even for an error. Either ends only this one.
     connection.socket.hang_up();

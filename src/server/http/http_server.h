@@ -42,7 +42,8 @@ class HttpServer {
 
     ClientSocket socket;
     std::thread thread;
-    /// Since when it has waited for a request's head; never while it serves one.
+    /// Since when it has waited for a request's head or the client's end; never while it serves
+    /// one.
     Clock::time_point idle_since = Clock::now();
     bool evicted = false;
     bool ended = false;
@@ -67,6 +68,7 @@ class HttpServer {
   HttpHooks hooks_;
   Bell bell_;
   std::atomic<int32_t> drain_milliseconds_{0};
+  std::atomic<bool> closing_{false};
   std::atomic<uint32_t> connection_count_{0};
   std::mutex mutex_;  ///< For the state of each connection. Only the acceptor changes the lists.
   std::list<Connection> connections_;

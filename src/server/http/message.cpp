@@ -2,6 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <array>
+#include <charconv>
+#include <ctime>
+
 #include "base/error.h"
 #include "base/json.h"
 
@@ -19,6 +23,7 @@ const char* reason_phrase(int status) {
     case 405: return "Method Not Allowed";
     case 408: return "Request Timeout";
     case 413: return "Content Too Large";
+    case 415: return "Unsupported Media Type";
     case 429: return "Too Many Requests";
     case 431: return "Request Header Fields Too Large";
     case 503: return "Service Unavailable";
@@ -31,6 +36,15 @@ const char* error_type(int status) {
   if (status == 403) return "permission_error";
   if (status == 429) return "rate_limit_error";
   return status < 500 ? "invalid_request_error" : "server_error";
+}
+
+// The program sets no locale, so the names are English.
+std::string http_date() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  ::gmtime_r(&now, &parts);
+  std::array<char, 40> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%a, %d %b %Y %T GMT", &parts)};
 }
 
 }  // namespace
@@ -70,18 +84,24 @@ HttpError current_http_error() {
 }
 
 std::string status_lines(int status) {
-  std::string lines = fmt::format("HTTP/1.1 {} {}\r\n", status, reason_phrase(status));
+  std::string lines =
+      fmt::format("HTTP/1.1 {} {}\r\nDate: {}\r\n", status, reason_phrase(status), http_date());
   if (status == 401) lines += "WWW-Authenticate: Bearer\r\n";
   if (status == 429 || status == 503) lines += "Retry-After: 1\r\n";
   return lines + "X-Content-Type-Options: nosniff\r\n";
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    uint8_t byte = 0;
+    const bool escape =
+        text.size() >= 3 && text[0] == '%' &&
+        std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
+    decoded += escape ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(escape ? 3 : 1);
   }
-  return lower;
+  return decoded;
 }
 
 }  // namespace caravan

@@ -38,7 +38,8 @@ struct HttpHead {
   std::optional<std::string_view> header(std::string_view name) const;
 };
 
-/// Ends a request with this status and an error in OpenAI's form.
+/// Ends a request with this status and an error in OpenAI's form. Its `code` is for programs, as in
+/// "context_length_exceeded", and its `param` is the field at fault; both may be empty.
 class HttpError : public std::runtime_error {
  public:
   HttpError(int status, const std::string& message, std::string code = {}, std::string param = {})
@@ -48,10 +49,6 @@ class HttpError : public std::runtime_error {
         param_(std::move(param)) {}
 
   int status() const { return status_; }
-  /// For programs, as in "context_length_exceeded"; may be empty.
-  const std::string& code() const { return code_; }
-  /// The request's field at fault; may be empty.
-  const std::string& param() const { return param_; }
   std::string json() const;
 
  private:
@@ -63,9 +60,10 @@ class HttpError : public std::runtime_error {
 /// The exception being handled, as a client should hear it. An `Error` of bad input is a 400.
 HttpError current_http_error();
 
-/// The status line and the headers that follow from the status alone.
+/// The status line and the headers that every answer of that status has.
 std::string status_lines(int status);
 
-std::string lower_case(std::string_view text);
+/// With each `%XX` as its byte. What is no such escape stays.
+std::string percent_decoded(std::string_view text);
 
 }  // namespace caravan

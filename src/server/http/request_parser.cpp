@@ -4,9 +4,26 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include <algorithm>
+
+#include "base/ascii.h"
+
 namespace caravan {
+namespace {
 
 namespace http = boost::beast::http;
+
+// A proxy may name the whole address, whose host then counts in place of the header.
+void take_host_from_target(HttpHead& head) {
+  const std::string start = ascii_lower(std::string_view(head.path).substr(0, 8));
+  if (!start.starts_with("http://") && !start.starts_with("https://")) return;
+  const size_t host = head.path.find("//") + 2;
+  const size_t path = std::min(head.path.find('/', host), head.path.size());
+  head.headers.emplace_back("host", head.path.substr(host, path - host));
+  head.path = path == head.path.size() ? "/" : head.path.substr(path);
+}
+
+}  // namespace
 
 struct RequestParser::Beast {
   http::request_parser<http::string_body> parser;
@@ -44,6 +61,11 @@ size_t RequestParser::feed(std::string_view bytes) {
                                      "TLS or HTTP/2, so use http:// in its address.",
                                      error.message()));
   }
+  // Beast would take the body for the next request.
+  if (in_head && has_head() && !beast_->parser.chunked() &&
+      beast_->parser.get().count(http::field::transfer_encoding) > 0) {
+    throw HttpError(400, "the request's Transfer-Encoding is not chunked. Send a Content-Length.");
+  }
   return used;
 }
 
@@ -59,8 +81,9 @@ HttpHead RequestParser::head() const {
                 .path = target.substr(0, target.find('?')),
                 .http_1_1 = message.version() >= 11};
   head.keep_alive = head.http_1_1 && beast_->parser.keep_alive();
+  take_host_from_target(head);
   for (const auto& field : message) {
-    head.headers.emplace_back(lower_case(text(field.name_string())), text(field.value()));
+    head.headers.emplace_back(ascii_lower(text(field.name_string())), text(field.value()));
   }
   return head;
 }
