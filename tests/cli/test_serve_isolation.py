@@ -116,7 +116,7 @@ def test_a_reply_holds_only_so_much(caravan: Caravan, tmp_path: Path) -> None:
 
 def test_large_grammars_share_a_budget(caravan: Caravan, model: Path, tmp_path: Path) -> None:
     # A state of 16 bytes for each letter: three of them are within 32 MiB, and four are not.
-    small = {"prompt": "x", "max_tokens": 1, "guided_grammar": 'root ::= "a"'}
+    small: dict[str, Any] = {"prompt": "x", "max_tokens": 1, "guided_grammar": 'root ::= "a"'}
     large = {**small, "guided_grammar": "root ::=" + ' "a"{95000}' * 7}
     with Served(caravan, tmp_path / "log", "-m", model, "-c", 64, "--parallel", 1) as server:
         with ExitStack() as held:
@@ -195,7 +195,7 @@ def test_workers_swap_without_changing_an_answer(
             return bool(status["running"] + status["waiting"] == len(request["prompt"]))
 
         if broken:
-            break_disk((worker if broken == "worker" else cluster).process.pid)
+            break_disk(worker.process.pid if broken == "worker" else cluster.process.pid)
         # So small a model could finish one prompt before the next is queued.
         worker.freeze()
         answer = pool.submit(choices_of, cluster, **request)
