@@ -66,7 +66,19 @@ void ByteSource::require(uint64_t offset, uint64_t length) const {
 
 void ByteSource::read(uint64_t offset, std::span<std::byte> out) const {
   require(offset, out.size());
-  if (!out.empty()) read_within(offset, out);
+  if (out.empty()) return;
+  read_within(offset, out);
+  require_unchanged();
+}
+
+void ByteSource::read_strided(uint64_t offset, uint64_t stride_bytes, size_t piece_bytes,
+                              std::span<std::byte> out) const {
+  ensure(piece_bytes > 0 && out.size() % piece_bytes == 0, "whole pieces are read");
+  for (; !out.empty(); out = out.subspan(piece_bytes), offset += stride_bytes) {
+    require(offset, piece_bytes);
+    read_within(offset, out.first(piece_bytes));
+  }
+  require_unchanged();
 }
 
 std::string ByteSource::read_all(Bytes limit) const {

@@ -40,8 +40,8 @@ struct RopeSpec {
 struct ModelSpec {
   enum class Activation { silu, gelu, gelu_tanh, relu };
 
-  /// GGUF's name for the architecture: "llama" (Mistral and Mixtral too), "qwen2", "qwen3",
-  /// "qwen3moe", "gemma2", "gemma3", "phi3", "gptneox", "gpt2" or "gpt-oss".
+  /// GGUF's name for the architecture, such as "llama" for Mistral and Mixtral too. The table in
+  /// model/model.cpp has them all.
   std::string family;
 
   uint32_t layer_count = 0;

@@ -30,9 +30,7 @@ void read_transposed(const ByteSource& file, uint64_t offset, uint64_t column_by
     if (read_through) {
       file.read(start, band.first((count - 1) * stride + piece_bytes));
     } else {
-      for (uint64_t i = 0; i < count; ++i) {
-        file.read(start + i * column_bytes, band.subspan(i * stride, piece_bytes));
-      }
+      file.read_strided(start, column_bytes, piece_bytes, band.first(count * piece_bytes));
     }
     for (uint64_t row = 0; row < rows; ++row) {
       std::byte* target = &out[(row * columns + first) * ValueBytes];

@@ -19,7 +19,7 @@ struct HubName {
   friend bool operator==(const HubName&, const HubName&) = default;
 };
 
-/// Reads `owner/repo` or `owner/repo:TAG`, bare or after `hf.co/` or `hf://`, or the address of a
+/// Reads `owner/repo[@REVISION][:TAG]`, bare or after `hf.co/` or `hf://`, or the address of a
 /// page or file on huggingface.co. Looks at no disk: check first whether `text` is a local path.
 std::optional<HubName> parse_hub_name(std::string_view text);
 

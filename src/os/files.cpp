@@ -77,7 +77,6 @@ class DiskFile final : public ByteSource {
         fail("{} shrank while it was in use. Copy it again, then retry.", path_);
       fail("cannot read {}: {}. Check the disk.", path_, last_system_error());
     }
-    require_unchanged();
     if (memory_is_short_after(out.size())) drop_file_pages(file_.number(), offset, out.size());
   }
 
@@ -96,7 +95,7 @@ class DiskFile final : public ByteSource {
   // A model is read for as long as it runs, and rows of another would give nonsense. The system
   // sets the time before it writes, so asking after a read misses nothing. The time of the last
   // change of status would not do: renaming or deleting the file moves it, and is harmless.
-  void require_unchanged() const {
+  void require_unchanged() const override {
     struct stat status {};
     if (::fstat(file_.number(), &status) != 0) return;
     if (status.st_mtim.tv_sec != modified_.tv_sec || status.st_mtim.tv_nsec != modified_.tv_nsec) {
@@ -124,7 +123,6 @@ class DiskFolder final : public Folder {
     const std::filesystem::directory_iterator entries(path_, error);
     if (error) fail("cannot list {}: {}. Check the path.", path_, error.message());
     for (const auto& entry : entries) {
-      // A broken link counts, so that whoever needs the file hears what is wrong with it.
       if (entry.is_regular_file(error) || is_broken_link(entry)) {
         names.push_back(entry.path().filename());
       }

@@ -10,7 +10,7 @@
 namespace caravan {
 
 /// A regular file, read by offset: it is never mapped, so it adds nothing to resident memory and a
-/// file that shrinks gives an error, not a signal.
+/// file that shrinks or is written to gives an error, not a signal or other content.
 std::shared_ptr<const ByteSource> open_file(const std::string& path);
 std::shared_ptr<const Folder> open_folder(const std::string& path);
 
@@ -26,7 +26,7 @@ std::string last_system_error();
 [[noreturn]] void fail_to_write(const std::string& name);
 
 /// A new file that gets its name only once it is complete. Without `commit` nothing remains, and
-/// an older file of that name is untouched.
+/// an older file of that name is untouched. A link stays, and the file behind it is replaced.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -26,6 +26,16 @@ TEST(ByteSource, ReadsEveryRangeInsideAndNoneOutside) {
   }
 }
 
+TEST(ByteSource, GathersPiecesThatLieApart) {
+  const auto source = memory_source("m", "abcdefghi");
+  std::string out(6, '?');
+  source->read_strided(1, 3, 2, std::as_writable_bytes(std::span(out)));
+  EXPECT_EQ(out, "bcefhi");
+  EXPECT_TRUE(
+      fails_with([&] { source->read_strided(2, 3, 2, std::as_writable_bytes(std::span(out))); },
+                 {"m is incomplete"}));
+}
+
 TEST(ByteSource, ARangeCannotWrapAround) {
   const auto source = memory_source("m", "abcde");
   EXPECT_TRUE(

@@ -64,6 +64,8 @@ TEST_F(Files, AFileThatIsRewrittenGivesAnErrorButOneThatIsReplacedReadsOn) {
   const auto rewritten = open_file(path);
   folder.write("a", "newer");
   EXPECT_TRUE(fails_with([&] { read_range(*rewritten, 0, 5); }, {path, "changed while"}));
+  std::array<std::byte, 2> pieces{};
+  EXPECT_TRUE(fails_with([&] { rewritten->read_strided(0, 3, 1, pieces); }, {"changed while"}));
 
   const auto replaced = open_file(path);
   std::filesystem::rename(folder.write("b", "other"), path);
