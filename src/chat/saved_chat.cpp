@@ -93,9 +93,7 @@ void save_chat(const Conversation& conversation, const std::string& model,
   if (!may_replace(path)) {
     fail("{} exists, and is not a saved chat. Choose another name, or delete it.", path);
   }
-  std::error_code is_new;
-  const std::filesystem::path behind_links = std::filesystem::canonical(path, is_new);
-  OutputFile file(is_new ? path : behind_links.string());
+  OutputFile file(path);
   file.append(std::as_bytes(std::span(text)));
   file.commit();
 }

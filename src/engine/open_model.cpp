@@ -11,25 +11,12 @@
 #include "os/files.h"
 
 namespace caravan {
-namespace {
-
-// "models/llama.gguf" has the form of a hub name, but is surely a mistyped path.
-bool meant_as_path(const std::filesystem::path& path) {
-  const std::string ending = path.extension();
-  const bool model_file = ending == ".gguf" || ending == ".safetensors" || ending == ".json" ||
-                          ending == ".m" || ending == ".t" || ending == ".bin";
-  return model_file && path.string().find(':') == std::string::npos &&
-         !path.string().starts_with("hf.co/") && !path.string().starts_with("huggingface.co/");
-}
-
-}  // namespace
 
 ModelLocation locate_model(const std::string& name, const PullOptions& pull) {
   std::filesystem::path path = name;
   std::error_code error;
   if (!std::filesystem::exists(path, error)) {
-    const std::optional<HubName> hub_name =
-        meant_as_path(path) ? std::nullopt : parse_hub_name(name);
+    const std::optional<HubName> hub_name = parse_hub_name(name);
     if (!hub_name) {
       fail(
           "cannot find {}: {}. Give a model's file, its folder, or its name on Hugging Face as "
@@ -66,7 +53,7 @@ Checkpoint open_model(const ModelRequest& request, const OpeningListener& listen
 
 Checkpoint open_model_headers(const ModelRequest& request) {
   std::error_code error;
-  const bool is_path = std::filesystem::exists(request.name, error) || meant_as_path(request.name);
+  const bool is_path = std::filesystem::exists(request.name, error);
   const std::optional<HubName> name = is_path ? std::nullopt : parse_hub_name(request.name);
   Checkpoint checkpoint;
   if (const std::optional<RemoteModel> remote = name ? open_remote_model(*name) : std::nullopt) {

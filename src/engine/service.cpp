@@ -77,7 +77,11 @@ class Service::State {
     set_state(Phase::stopped, failure ? error_of(failure).what() : "");
     engine_.recovery_listener() = outer;
     if (!failure) return;
-    fail_all(failure);
+    // What ends the service, such as a model's file that changed, is no request's fault.
+    const Error error = error_of(failure);
+    fail_all(error.kind() == ErrorKind::bad_input
+                 ? std::make_exception_ptr(Error(ErrorKind::internal, error.what()))
+                 : failure);
     std::rethrow_exception(failure);
   }
 

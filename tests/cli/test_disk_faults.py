@@ -108,7 +108,7 @@ def test_a_served_file_that_is_overwritten_ends_the_server_with_no_other_answer(
         weights.write_bytes(other if fault == "changed" else b"")
         # The server may be gone before its refusal has left.
         with suppress(ConnectionError, HTTPException):
-            assert server.request(COMPLETIONS, {"prompt": "the", "max_tokens": 2}).status != 200
+            assert server.request(COMPLETIONS, {"prompt": "the", "max_tokens": 2}).status >= 500
         assert server.process.wait(PATIENCE_S) == 1
         assert f"{weights.name} {fault} while it was in use" in server.log()
 

@@ -89,6 +89,8 @@ def test_files_as_editors_save_them(
     assert caravan.json(*run, "--grammar-file", file)["text"] == "é"
     file.write_bytes('{\r\n"const": "é"}\r\n'.encode(encoding))
     assert caravan.json(*run, "--json-schema-file", file)["text"] == '"é"'
+    file.write_bytes('{"const": é}'.encode(encoding))
+    assert f"{file} is not valid JSON" in caravan.error(1, *run, "--json-schema-file", file)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ void add_constraint_flags(Flags& flags, SamplerSettings& sampling) {
               });
   flags.value("--json-schema-file", "FILE", "The same as --json-schema, from a file",
               [&sampling, text_in](const std::string& path) {
-                set_sampler_setting(sampling, "--json-schema", text_in(path));
+                sampling.grammar = Grammar::json_schema(parse_json(text_in(path), path));
               });
   const auto choices = std::make_shared<std::vector<std::string>>();
   flags.value("--choice", "TEXT", "An answer that may be given; repeat it for each",
