@@ -1,5 +1,7 @@
 #include "cli/flags/sampling_flags.h"
 
+#include <nlohmann/json.hpp>
+
 #include <array>
 #include <random>
 #include <utility>
