@@ -86,5 +86,6 @@ def test_f18_a_server_outlives_a_worker_that_returns_unfit(
     with Served(caravan, tmp_path / "log", *options) as server:
         expected = server.post("/v1/completions", **QUESTION)["choices"]
         restart_without_disk(worker)
-        wait_for(lambda: f"node {worker.address}: cannot write" in server.log(), server.log)
+        note = f"node {worker.address}: cannot use the swap space"
+        wait_for(lambda: note in server.log(), server.log)
         assert server.post("/v1/completions", **QUESTION)["choices"] == expected

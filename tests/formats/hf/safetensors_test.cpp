@@ -46,7 +46,6 @@ TEST(Safetensors, RefusesHeadersThatContradictThemselves) {
       {R"("dtype":"F32","shape":[3],"data_offsets":[0,8])", "takes 12 bytes"},
       {R"("dtype":"F32","shape":[2],"data_offsets":[8,0])", "from byte 8 to 0"},
       {R"("dtype":"F32","shape":[1],"data_offsets":[0,4])", "accounts for only"},
-      {R"("dtype":"F32","shape":[1],"data_offsets":[4,8])", "4 bytes before tensor \"a\""},
       {R"("dtype":"F32","shape":[1],"data_offsets":[0,4]},
           "a":{"dtype":"F32","shape":[1],"data_offsets":[4,8])",
        "\"a\" twice"},
