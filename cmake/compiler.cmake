@@ -21,7 +21,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 if(CMAKE_UNITY_BUILD)
   # Both misfire when one file includes many.
-  add_compile_options(-Wno-shadow -Wno-subobject-linkage)
+  add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 if(CARAVAN_WERROR)
   add_compile_options(-Werror)

@@ -11,6 +11,6 @@ target_include_directories(caravan_server SYSTEM PRIVATE ${boost_headers})
 
 # Most of these files build JSON, which is several times quicker to compile once for all.
 set_target_properties(caravan_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(caravan_server PRIVATE -Wno-subobject-linkage)
+target_compile_options(caravan_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 set_source_files_properties(src/server/http/request_parser.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
