@@ -12,10 +12,16 @@
 namespace caravan {
 namespace {
 
+// With a byte-order mark it would have been converted already.
+bool starts_as_utf16(std::string_view text) {
+  using namespace std::string_view_literals;
+  return text.starts_with("{\0"sv) || text.starts_with("\0{"sv);
+}
+
 // The library's own builder searches an ordered object for each new key, which is quadratic.
 class JsonBuilder : public nlohmann::json_sax<Json> {
  public:
-  JsonBuilder(std::string_view source, size_t text_size) : source_(source), text_size_(text_size) {}
+  JsonBuilder(std::string_view source, std::string_view text) : source_(source), text_(text) {}
 
   Json take() { return std::move(open_.front().values.front()); }
 
@@ -51,7 +57,8 @@ class JsonBuilder : public nlohmann::json_sax<Json> {
 
   bool parse_error(size_t position, const std::string& /*token*/,
                    const Json::exception& error) override {
-    if (position > text_size_) {
+    if (starts_as_utf16(text_)) fail("{} looks like UTF-16. Save it as UTF-8.", source_);
+    if (position > text_.size()) {
       fail("{} is incomplete: its JSON stops short. Download or save it again.", source_);
     }
     const std::string_view message = error.what();
@@ -89,15 +96,15 @@ class JsonBuilder : public nlohmann::json_sax<Json> {
     return finished;
   }
 
-  size_t text_size_;
+  std::string_view text_;
 };
 
 // Hands over the members of one object instead of adding them to it.
 class MemberStreamer final : public JsonBuilder {
  public:
-  MemberStreamer(std::string_view source, size_t text_size, std::string_view key,
+  MemberStreamer(std::string_view source, std::string_view text, std::string_view key,
                  JsonMemberVisitor visit)
-      : JsonBuilder(source, text_size), key_(key), visit_(visit) {}
+      : JsonBuilder(source, text), key_(key), visit_(visit) {}
 
   bool key(string_t& name) override {
     if (is_in_streamed_object()) held_before_member_ = held_;
@@ -134,14 +141,14 @@ class MemberStreamer final : public JsonBuilder {
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view source) {
-  JsonBuilder builder(source, text.size());
+  JsonBuilder builder(source, text);
   Json::sax_parse(text, &builder);
   return builder.take();
 }
 
 void for_each_json_member(std::string_view text, std::string_view source, std::string_view key,
                           JsonMemberVisitor visit) {
-  MemberStreamer streamer(source, text.size(), key, visit);
+  MemberStreamer streamer(source, text, key, visit);
   Json::sax_parse(text, static_cast<JsonBuilder*>(&streamer));
 }
 

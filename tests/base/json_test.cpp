@@ -56,6 +56,12 @@ TEST(Json, ReadsUtf16AndWritesOnlyUtf8) {
   EXPECT_EQ(to_json_text("a\xFF"), "\"a�\"");
 }
 
+TEST(Json, NamesUtf16ThatHasNoMark) {
+  for (const char* bytes : {"{\0}\0", "\0{\0}"}) {
+    EXPECT_TRUE(fails_with([&] { parse_json({bytes, 4}, "f.json"); }, {"f.json", "UTF-16"}));
+  }
+}
+
 std::string visited_members(std::string_view text, std::string_view key) {
   std::string seen;
   for_each_json_member(text, "f", key, [&](const std::string& name, const Json& value) {
