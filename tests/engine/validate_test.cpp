@@ -75,9 +75,12 @@ bool is_valid(const Assignment& assignment, const Step& step) {
 }
 
 TEST(Validate, WhateverPassesRunsSafely) {
-  const std::array honest{honest_assignment(0), honest_assignment(1), honest_assignment(2),
-                          honest_assignment(3)};
-  for (const Assignment& assignment : honest) ASSERT_TRUE(is_valid(assignment, honest_step()));
+  std::vector<Assignment> honest;
+  for (uint32_t variant = 0; variant < honest_variants; ++variant) {
+    honest.push_back(honest_assignment(variant));
+    ASSERT_TRUE(is_valid(honest.back(), honest_step()));
+  }
+  ASSERT_GT(lay_out(honest.back(), {1}).streamed_bytes, Bytes{});
 
   constexpr uint32_t seeds = 4000;
   uint32_t passed = 0;

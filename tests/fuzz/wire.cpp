@@ -42,7 +42,7 @@ void run_job(std::string_view input) {
 
 std::vector<std::string> wire_seeds() {
   std::vector<std::string> seeds{"caravan 2 0.1.0 key"};
-  for (const uint32_t variant : {0, 1, 2, 3}) {
+  for (uint32_t variant = 0; variant < honest_variants; ++variant) {
     seeds.push_back("j" + written(honest_assignment(variant), honest_step()));
   }
   const tcp::LinkOrder order{.epoch = 1, .members = {{"a"}, {"b"}}};
