@@ -37,7 +37,7 @@ inline Assignment honest_assignment(uint32_t variant) {
   const Cut cut = variant % 4 < 2 ? cut_program(*program, std::array{1.0, 1.0, 0.0})
                                   : cut_program(*program, stages);
   Assignment assignment{program, cut, rank_at(1), {128, 2, 4, 2, CacheType::q8}};
-  if (streams) assignment.weight_memory = least_weight_memory(assignment) + kibibytes(48);
+  if (streams) assignment.weight_memory = least_weight_memory(assignment) + kibibytes(16);
   return assignment;
 }
 
