@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include <filesystem>
 #include <random>
 
 #include "base/utf8.h"
@@ -273,8 +274,8 @@ TEST(JsonSchema, WhatCannotBeEnforcedIsRefusedByName) {
 
 // tests/cli/test_structured_output.py checks the other way round, with random answers.
 TEST(JsonSchema, NoInvalidInstanceOfTheOfficialSuiteIsAccepted) {
-  std::shared_ptr<const Folder> folder;
-  if (fails_with([&] { folder = open_folder(shared_data_path("json-schema")); }, {})) GTEST_SKIP();
+  if (!std::filesystem::exists(shared_data_path("json-schema"))) GTEST_SKIP() << "no shared data";
+  const auto folder = open_folder(shared_data_path("json-schema"));
   int schemas = 0;
   int accepted = 0;
   int valid = 0;
